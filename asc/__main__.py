@@ -1,0 +1,31 @@
+"""`asc VERB ...` is `python -m asc.VERB ...`."""
+
+import runpy
+import sys
+
+from asc.errors import suggest
+
+VERBS = {
+    "prepare": "download and check a corpus, and cache its features",
+    "train": "train one model, or with -m a sweep",
+    "ensemble": "combine and score a study's models",
+    "predict": "classify recordings with a model file",
+    "export": "write a model as ONNX",
+    "dashboard": "save a W&B workspace, or upload offline runs",
+}
+
+
+def main() -> None:
+    verb = sys.argv[1] if sys.argv[1:] else "--help"
+    if verb in ("-h", "--help"):
+        print("Acoustic scene classification.\n\nusage: asc VERB [--help | ...]\n")
+        print("\n".join(f"  {name:11}{purpose}" for name, purpose in VERBS.items()))
+    elif verb in VERBS:
+        del sys.argv[1]
+        runpy.run_module(f"asc.{verb}", run_name="__main__", alter_sys=True)
+    else:
+        sys.exit(f"Error: there is no verb called {verb}.{suggest(verb, VERBS)} `asc --help` lists them.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What the commands share: Hydra's command line, sweeps and error reporting."""

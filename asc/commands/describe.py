@@ -1,0 +1,21 @@
+"""What several commands say about runs."""
+
+from collections.abc import Sequence
+
+from asc.console import duration, print_table
+from asc.scoring.wording import SYNTHETIC
+from asc.study.folder import Study
+
+
+def print_runs(study: Study, names: Sequence[str]) -> None:
+    rows = []
+    for run in map(study.run, names):
+        record = run.record if run.finished else {"accuracy": {}}
+        scores = [
+            f"{record['accuracy'][split]:.1%}" if split in record["accuracy"] else "" for split in ("val", "test")
+        ]
+        rows.append([run.name, run.state, *scores, duration(record["seconds"]) if run.finished else ""])
+    print(f"\nRuns of {study}\n")
+    print_table(["run", "state", "val accuracy", "test accuracy", "time"], rows, text_columns=2)
+    if study.manifest.synthetic:
+        print(f"\n{SYNTHETIC}")

@@ -1,0 +1,98 @@
+"""`asc.ensemble`: fit the systems, score them, and write the results."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from filelock import FileLock
+from pydantic import Field, NonNegativeInt
+
+from asc.commands.composer import Composer, checked_values
+from asc.console import note, print_table, progress
+from asc.files import shown, write_json, write_text
+from asc.scoring.bundle import write_ensemble_file
+from asc.scoring.dashboard import log_ensemble
+from asc.scoring.panel import Panel
+from asc.scoring.provenance import provenance
+from asc.scoring.report import render_report
+from asc.scoring.results import gather_results
+from asc.scoring.systems import ForestSettings, fit_system, plan_systems
+from asc.scoring.wording import SYNTHETIC, points, points_interval, scored_on, share_interval
+from asc.study.census import command
+from asc.study.folder import OUTPUTS, Study
+from asc.study.settings import Section, Tracking
+
+
+class EnsembleSettings(Section):
+    study: Path | Annotated[list[Path], Field(min_length=1)] | None
+    out: Path | None
+    partial: bool
+    seed: NonNegativeInt
+    forest: ForestSettings
+    wandb: dict[str, Any]
+
+
+def ensemble(composer: Composer) -> None:
+    settings = composer.settings(EnsembleSettings, composer.overrides)
+    folders = settings.study if isinstance(settings.study, list) else [settings.study]
+    studies = list({study.folder: study for study in (Study.open(folder) for folder in folders)}.values())
+    note(f"Study   {', '.join(map(str, studies))}" + " (trained last)" * (not settings.study))
+    panel = Panel(studies, settings.partial)
+    name = "+".join(study.name for study in studies)[:200]
+    folder = settings.out or (studies[0].folder if len(studies) == 1 else OUTPUTS.resolve() / name) / "ensemble"
+    trained_with = next(iter(panel.members[0].runs.values())).settings
+    tracking = {
+        key: trained_with.get(f"wandb.{key}") if value is None else value for key, value in settings.wandb.items()
+    }
+    wandb_settings = checked_values(Tracking, tracking, "wandb.")
+
+    systems = plan_systems(panel)
+    with progress("Fitting the systems", len(systems)) as advance:
+        for system in systems:
+            fit_system(panel, system, settings.forest, settings.seed)
+            advance(1)
+    results = gather_results(panel, systems)
+    results["provenance"] = provenance(panel, settings.model_dump(mode="json"), composer.overrides)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        write_ensemble_file(folder / "model.safetensors", panel, systems)
+        write_json(folder / "results.json", results)
+        write_text(folder / "report.html", render_report(name, results, panel))
+        log_ensemble(wandb_settings, folder, name, results)
+    _print_results(results)
+    note(f"\nReport  {shown(folder / 'report.html')}")
+    note(f"Next: {command('predict', shown(folder / 'model.safetensors'))} AUDIO...")
+
+
+def _print_results(results: dict[str, Any]) -> None:
+    print(f"\n{scored_on(results)}")
+    for kind in ("system", "member"):
+        rows = [
+            [
+                name,
+                f"{score['accuracy']:.1%}",
+                share_interval(score["interval"]),
+                f"{score['class_averaged_accuracy']:.1%}",
+                f"{score['log_loss']:.3f}",
+            ]
+            for name, score in results[f"{kind}s"].items()
+        ]
+        if rows:
+            print()
+            print_table([kind, "accuracy", "95% interval", "class-averaged", "log loss"], rows)
+    if results["comparisons"]:
+        print()
+        rows = [
+            [one["question"], one["verdict"], points(one["difference"]), points_interval(one["interval"])]
+            for one in results["comparisons"]
+        ]
+        print_table(["question", "answer", "points", "95% interval"], rows, text_columns=2)
+        if all(one["seeds"] == 1 for one in results["comparisons"]):
+            print("\nEach side was trained with one seed, so the spread between seeds is missing.")
+    if paper := results.get("paper"):
+        print(f"\nTheirs, not measured here: {paper['source']}, on {paper['split']}.\n")
+        print_table(
+            ["their system", "their accuracy"], [[key, f"{value:.1%}"] for key, value in paper["systems"].items()]
+        )
+    if results["synthetic"]:
+        print(f"\n{SYNTHETIC}")

@@ -1,0 +1,39 @@
+"""How every command starts and ends. Nothing heavy is imported here, so that help is instant."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from asc.errors import AscError
+
+
+def run_command(main: Callable[[list[str]], int | None], usage: str | None = None) -> NoReturn:
+    """Call `main` with the arguments. What a user can cause ends in a message, not a traceback."""
+    arguments = sys.argv[1:]
+    if usage and {"-h", "--help"} & set(arguments):
+        print(usage.strip())
+        sys.exit(0)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        status = main(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails again
+        sys.exit(1)
+    except (AscError, OSError) as error:
+        if os.environ.get("HYDRA_FULL_ERROR"):
+            raise
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        sys.exit(130)
+    sys.exit(status)
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a model.safetensors, or a run's or study's folder")
+    parser.add_argument("--trust", action="store_true", help="let the file import code from outside asc")

@@ -1,0 +1,101 @@
+"""A training command's jobs: all composed before any starts, then handed to Hydra's launcher."""
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.plugins import Plugins
+from hydra.errors import HydraException
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig
+
+from asc.commands.composer import Composer, key_of, quoted
+from asc.errors import AscError
+from asc.files import fingerprint
+from asc.study.folder import OUTPUTS, Study
+from asc.study.settings import PATH_SETTINGS, RunSettings
+
+MOST_JOBS = 5000
+_LONGEST_NAME = 90
+
+
+@dataclass
+class Job:
+    overrides: list[str]
+    settings: RunSettings
+    study: Study
+
+    @property
+    def shared_overrides(self) -> list[str]:
+        """What a command needs, beside axes and folds, to add runs to this study."""
+        own = {"study", "fold", *(axis.setting for axis in self.settings.experiment.axes)}
+        return [override for override in self.overrides if key_of(override) not in own]
+
+
+class Sweep:
+    """Without `-m`, a sweep of one job."""
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        self.composer = Composer("train", arguments)
+        self._defaults: dict[tuple[str, ...], RunSettings] = {}
+
+    def names(self, setting: str) -> bool:
+        return setting in map(key_of, self.composer.overrides)
+
+    def jobs(self) -> list[Job]:
+        overrides = self.composer.overrides
+        if not self.composer.multirun:
+            return [self.job(overrides)]
+        sweeper = self.composer.compose(overrides, RunMode.MULTIRUN).hydra.sweeper
+        if not sweeper._target_.endswith(".BasicSweeper"):
+            raise AscError("Sweeps are grids: only Hydra's basic sweeper is supported.")
+        implied = [f"{key}={values}" for key, values in (sweeper.params or {}).items() if not self.names(key)]
+        # Folds vary fastest, so that members finish one by one and share their features on the device.
+        ordered = sorted([*overrides, *implied], key=lambda override: key_of(override) == "fold")
+        try:
+            parsed = OverridesParser.create(self.composer.loader).parse_overrides(ordered)
+            [grid] = BasicSweeper.split_arguments(parsed, None)
+        except HydraException as error:
+            raise AscError(str(error)) from error
+        if len(grid) > MOST_JOBS:
+            raise AscError(f"This sweep has {len(grid):,} jobs; the limit is {MOST_JOBS:,}.")
+        return [self.job(overrides) for overrides in grid]
+
+    def job(self, overrides: Sequence[str]) -> Job:
+        settings = self.composer.settings(RunSettings, overrides)
+        folder = settings.study or OUTPUTS / self._study_name(settings, overrides)
+        if folder.is_file():
+            raise AscError(f"study={folder} is a file, not a folder.")
+        return Job(list(overrides), settings, Study(folder.resolve()))
+
+    def launch(self, jobs: Sequence[Job], task: Callable[[DictConfig], Any]) -> list[Any]:
+        """Run the task for each job, through whichever launcher was chosen."""
+        logs = jobs[0].study.folder / "hydra" / time.strftime("%Y-%m-%d_%H-%M-%S")
+        where = f"hydra.sweep.dir={quoted(str(logs))}"
+        config = self.composer.compose([*jobs[0].overrides, where], RunMode.MULTIRUN)
+        context = HydraContext(self.composer.loader, Callbacks(config))
+        launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=task, config=config)
+        overrides = [[*job.overrides, f"study={quoted(str(job.study.folder))}"] for job in jobs]
+        return [result.return_value for result in launcher.launch(overrides, initial_job_idx=0)]
+
+    def _study_name(self, settings: RunSettings, overrides: Sequence[str]) -> str:
+        """The data, the experiment and every other shared setting that was changed."""
+        choices = tuple(item for item in overrides if key_of(item) in ("data", "experiment", "hydra.searchpath"))
+        if choices not in self._defaults:
+            self._defaults[choices] = self.composer.settings(RunSettings, choices)
+        changed = {key: settings.flat.get(key) for key in sorted(settings.differences(self._defaults[choices].flat))}
+        words = [str(settings.data.get("name")), settings.experiment.name]
+        for key, value in changed.items():
+            path = Path(str(value))
+            words.append(
+                f"{key}-{value}" if key not in PATH_SETTINGS else path.parent.name if path.is_file() else path.name
+            )
+        exact = "-".join(words)
+        name = re.sub(r"[^\w.-]+", "_", exact, flags=re.ASCII)[:_LONGEST_NAME]
+        return name if name == exact and not changed.keys() & PATH_SETTINGS else f"{name}-{fingerprint(changed)[:6]}"

@@ -1,0 +1,123 @@
+"""`asc.train`: check everything, say what will happen, launch, and sum up."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+from omegaconf import DictConfig
+
+from asc import hardware
+from asc.commands.composer import checked
+from asc.commands.corpus import describe_corpus, readable_corpus
+from asc.commands.describe import print_runs
+from asc.commands.sweep import Job, Sweep
+from asc.console import counted, note
+from asc.data.checks import note_absent_classes
+from asc.errors import AscError, some_of
+from asc.study.census import command
+from asc.study.settings import RunSettings
+from asc.training.assembly import check_suits, corpus_of, crop_fits, device_of, precision_of
+
+
+def train(sweep: Sweep, jobs: Sequence[Job]) -> int:
+    hardware.keep_freed_memory()
+    studies: dict[str, dict[str, Job]] = defaultdict(dict)
+    for job in jobs:
+        job = _fitted_to_corpus(sweep, job)
+        check_suits(job.settings, corpus_of(job.settings))
+        job.study.check_settings(job.settings)
+        runs = studies[str(job.study)]
+        _check_together(next(iter(runs.values()), job), job)
+        runs.setdefault(job.settings.name, job)  # an axis without effect repeats a run
+    groups = [list(runs.values()) for runs in studies.values()]
+    _rehearse([job for group in groups for job in group if not _is_done(job)])
+    for group in groups:
+        _open_study(group)
+
+    failures = _launch(sweep, [job for group in groups for job in group])
+    for group in groups:
+        print_runs(group[0].study, [job.settings.name for job in group])
+    if failures:
+        note(f"\n{counted(len(failures), 'run')} failed; the same command tries again.")
+        for name, reason in failures.items():
+            note(f"  {name}: {reason}")
+        return 1
+    note()
+    for name in studies:
+        note(f"Next: {command('ensemble', f'study={name}')}")
+    return 0
+
+
+def _fitted_to_corpus(sweep: Sweep, job: Job) -> Job:
+    """Unless the user asked for cropping, clips that are shorter than a crop go without."""
+    corpus = readable_corpus(job)
+    if job.settings.cropping and not sweep.names("cropping") and not crop_fits(job.settings, corpus):
+        return sweep.job([*(item for item in job.overrides if not item.startswith("cropping=")), "cropping=false"])
+    return job
+
+
+def _check_together(first: Job, job: Job) -> None:
+    if differing := job.settings.differences(first.settings.flat):
+        raise AscError(
+            f"One study cannot hold several values of {some_of(differing)}. "
+            "Leave out study=, and each value gets a study of its own."
+        )
+
+
+def _is_done(job: Job) -> bool:
+    return job.study.run(job.settings.name).finished
+
+
+def _rehearse(jobs: Sequence[Job]) -> None:
+    for job in {(str(job.study), job.settings.member): job for job in jobs}.values():
+        from asc.training.fit import rehearse  # Lightning takes seconds to import, and a finished sweep needs none
+
+        rehearse(job.settings)
+
+
+def _open_study(jobs: Sequence[Job]) -> None:
+    """Announce a study's jobs, finish the checks on its audio, and write its folder."""
+    settings, study = jobs[0].settings, jobs[0].study
+    corpus = corpus_of(settings)
+    members, folds = (dict.fromkeys(getattr(job.settings, key) for job in jobs) for key in ("member", "fold"))
+    done = sum(map(_is_done, jobs))
+    note(f"Models  {len(jobs)} of {settings.experiment.name}" + (f", {done} already done" if done else ""))
+    note(f"        {some_of(members, 12)}; fold {some_of(folds, 12)}; {counted(settings.trainer.max_epochs, 'epoch')}")
+    note(f"Data    {describe_corpus(corpus)}")
+    note(f"Device  {hardware.describe(device_of(settings))}, {precision_of(settings)}")
+    note(f"Study   {study}\n")
+
+    manifest = corpus.manifest
+    corpus.require_layout(max(job.settings.channels for job in jobs))
+    note_absent_classes(manifest)
+    with study.lock():
+        study.adopt(manifest)
+        study.write_plan(jobs[0].shared_overrides, [job.settings for job in jobs])
+    study.mark_as_last()
+
+
+def _launch(sweep: Sweep, jobs: Sequence[Job]) -> dict[str, str]:
+    """Train what is unfinished, then wait for what other processes hold. Returns the failures by run."""
+    failures: dict[tuple[str, str], str] = {}
+    titles = {
+        _key(job): (f"[{number}/{len(jobs)}] {job.settings.name}", job.shared_overrides)
+        for number, job in enumerate(jobs, 1)
+    }
+    for wait in (False, True):
+        pending = [job for job in jobs if not _is_done(job) and _key(job) not in failures]
+        if pending:
+            reasons = sweep.launch(pending, partial(_task, titles, wait))
+            failures |= {_key(job): reason for job, reason in zip(pending, reasons, strict=True) if reason}
+    return {name: reason for (_, name), reason in failures.items()}
+
+
+def _key(job: Job) -> tuple[str, str]:
+    return str(job.study.folder), job.settings.name
+
+
+def _task(titles: dict[tuple[str, str], tuple[str, list[str]]], wait: bool, config: DictConfig) -> str | None:
+    from asc.training.job import run_job
+
+    settings = checked(RunSettings, config)
+    title, overrides = titles[str(settings.study), settings.name]
+    return run_job(settings, overrides, title, wait)

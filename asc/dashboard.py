@@ -1,0 +1,48 @@
+"""Save a W&B workspace for a study, or upload the runs that it logged offline.
+
+usage: python -m asc.dashboard [save|sync] [study=DIR]
+
+  save    create a saved workspace in the study's W&B project (the default; needs the dashboard extra)
+  sync    upload the study's offline runs
+
+Both need `wandb login`. By default the study is the one trained last.
+"""
+
+from asc.commands.entry import run_command
+
+
+def main(arguments: list[str]) -> int:
+    import subprocess
+    import sys
+
+    import wandb
+
+    from asc.commands.composer import named_study
+    from asc.errors import AscError
+    from asc.scoring.dashboard import build_workspace
+
+    action = arguments.pop(0) if arguments[:1] in (["save"], ["sync"]) else "save"
+    study = named_study(arguments)
+    finished = [run for run in study.runs() if run.finished]
+    if not finished:
+        raise AscError(f"{study} has no finished runs.")
+    if not wandb.login(prompt=False, verify=False):
+        raise AscError("You are not logged in to W&B. Run `wandb login` first.")
+    if action == "sync":
+        folders = [run.folder for run in finished] + [study.folder / "ensemble"]
+        offline = [str(path) for folder in folders for path in folder.glob("wandb/offline-run-*")]
+        if not offline:
+            raise AscError(f"{study} has no offline runs.")
+        return subprocess.run([sys.executable, "-m", "wandb", "sync", *offline], check=False).returncode
+
+    settings = finished[0].settings
+    try:
+        entity = settings["wandb.entity"] or wandb.setup().settings.entity or wandb.Api().default_entity
+        print(build_workspace(str(entity), settings["wandb.project"], study.name).save().url)
+    except wandb.Error as error:
+        raise AscError(f"W&B did not take the workspace: {error}") from error
+    return 0
+
+
+if __name__ == "__main__":
+    run_command(main, __doc__)

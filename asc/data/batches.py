@@ -1,0 +1,71 @@
+"""Batches of windows, gathered from cached maps with a few tensor operations and no per-clip Python."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from asc.features.cache import FeatureStore
+
+_SPARE_GPU_BYTES = 4e9  # beside the features, for the network and its activations
+_BYTES_PER_COPY = 2**27
+
+
+class Maps:
+    """One layout's maps for a corpus: on the GPU where they fit, otherwise read from the memory-mapped cache."""
+
+    def __init__(self, store: FeatureStore, rows: np.ndarray, device: torch.device) -> None:
+        self.device = device
+        self.frames, self.bands, self.channels = store.shape
+        with warnings.catch_warnings(action="ignore"):  # torch warns that it cannot write to the file
+            maps = torch.from_numpy(store.open())
+        if device.type == "cuda" and _fits(len(rows) * store.row_bytes, device):
+            maps, rows = _copy_rows(maps, rows, device), np.arange(len(rows))
+        self._frames = maps.flatten(0, 1)
+        self.first_frames = torch.from_numpy(rows * self.frames).to(maps.device)
+
+    def gather(self, first_frames: Tensor, length: int) -> Tensor:
+        """The windows that start at these frames, as (windows, channels, length, bands), channels last."""
+        frames = first_frames[:, None] + torch.arange(length, device=first_frames.device)
+        windows = self._frames.index_select(0, frames.flatten()).unflatten(0, frames.shape)
+        return windows.to(self.device, non_blocking=True).permute(0, 3, 1, 2)
+
+
+@dataclass
+class Batches:
+    """Windows with their class numbers. With `shuffle`, torch's generator sets each pass's order."""
+
+    maps: Maps
+    first_frames: Tensor
+    length: int
+    targets: Tensor
+    batch_size: int
+    shuffle: bool = False
+
+    def __len__(self) -> int:
+        return -(-len(self.targets) // self.batch_size)
+
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+        order = torch.randperm(len(self.targets)) if self.shuffle else torch.arange(len(self.targets))
+        first_frames = self.first_frames[order.to(self.first_frames.device)]
+        targets = self.targets[order].to(self.maps.device)
+        for first in range(0, len(order), self.batch_size):
+            batch = slice(first, first + self.batch_size)
+            yield self.maps.gather(first_frames[batch], self.length), targets[batch]
+
+
+def _fits(n_bytes: int, device: torch.device) -> bool:
+    torch.cuda.empty_cache()
+    free = torch.cuda.mem_get_info(device)[0]
+    return n_bytes < min(free / 2, free - _SPARE_GPU_BYTES)
+
+
+def _copy_rows(maps: Tensor, rows: np.ndarray, device: torch.device) -> Tensor:
+    copy = torch.empty((len(rows), *maps.shape[1:]), dtype=maps.dtype, device=device)
+    step = max(1, _BYTES_PER_COPY // maps[0].nbytes)
+    for first in range(0, len(rows), step):
+        copy[first : first + step] = maps.index_select(0, torch.from_numpy(rows[first : first + step]))
+    return copy

@@ -1,0 +1,1 @@
+"""One module per corpus, each giving the same table of recordings."""

@@ -1,0 +1,69 @@
+"""The one table that every corpus becomes."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from asc.files import fingerprint
+
+Fold = int | Literal["all"]
+
+
+@dataclass(slots=True)
+class Clip:
+    """A recording as a corpus lists it, or one training-length piece of it."""
+
+    filename: str
+    label: str  # empty where a test set's labels are withheld
+    group: str  # clips that must never be on both sides of a split, such as one location's
+    split: str = "train"  # or "test"
+    fold: int | None = None
+    details: dict[str, str] = field(default_factory=dict)  # city, device: whatever scores are broken down by
+    path: str = ""
+    origin: str = ""  # where it is listed, for messages
+    span: tuple[int, int] = (0, 0)  # first and end sample in the file
+    digest: str = ""  # of the decoded samples
+
+
+@dataclass
+class Manifest:
+    """The clips of a study, each in the test split or in one fold."""
+
+    name: str
+    synthetic: bool
+    clip_seconds: float
+    folds: int
+    labels: list[str]
+    clips: list[Clip]
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """Each clip's class number, or -1 where it has no label."""
+        number = {label: index for index, label in enumerate(self.labels)}
+        return np.array([number.get(clip.label, -1) for clip in self.clips])
+
+    @cached_property
+    def fold_numbers(self) -> np.ndarray:
+        """Each clip's fold, or -1 in the test split."""
+        return np.array([-1 if clip.fold is None else clip.fold for clip in self.clips])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        clips = sorted((clip.filename, clip.label, clip.group, str(clip.fold), clip.digest) for clip in self.clips)
+        return fingerprint([self.labels, float(self.clip_seconds), clips])
+
+    @property
+    def test(self) -> np.ndarray:
+        return np.flatnonzero(self.fold_numbers < 0)
+
+    @property
+    def has_test_labels(self) -> bool:
+        return bool((self.targets[self.test] >= 0).any())
+
+    def train(self, fold: Fold) -> np.ndarray:
+        return np.setdiff1d(np.flatnonzero(self.fold_numbers >= 0), self.val(fold), assume_unique=True)
+
+    def val(self, fold: Fold) -> np.ndarray:
+        return np.empty(0, int) if fold == "all" else np.flatnonzero(self.fold_numbers == fold)

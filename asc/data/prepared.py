@@ -1,0 +1,90 @@
+"""A corpus on its way to training: surveyed, checked, split into folds, its features cached."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from asc.console import counted, note
+from asc.data import checks
+from asc.data.batches import Maps
+from asc.data.corpora.base import Corpus
+from asc.data.decoding import extract_all
+from asc.data.folds import assign_folds
+from asc.data.manifest import Clip, Manifest
+from asc.data.survey import survey_corpus
+from asc.errors import AscError, some_of
+from asc.features.cache import FeatureStore
+from asc.features.frontend import MelFrontEnd
+
+_TOLERATED_DUAL_MONO = 0.01  # of an official corpus, whose lists the user should not have to edit
+
+
+class CorpusFeatures:
+    """Making one reads lists and headers. The audio is decoded when `manifest` is first asked for."""
+
+    def __init__(self, corpus: Corpus, front_end: MelFrontEnd, layouts: Collection[int], device: torch.device) -> None:
+        self.survey = survey_corpus(corpus)
+        self.front_end, self.device = front_end, device
+        seconds = self.survey.clip_seconds
+        self.frames = front_end.frames(seconds)
+        self.stores = {
+            layout: FeatureStore(
+                [front_end.identity(layout), front_end.samples(seconds)], (self.frames, front_end.bands, layout)
+            )
+            for layout in ([1] if self.survey.not_stereo else layouts)
+        }
+        self.dual_mono: list[str] = []  # files whose two channels are the same; known after decoding
+        self._maps: Maps | None = None
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        survey, corpus = self.survey, self.survey.corpus
+        clips = self._decode()
+        checks.check_copies(clips, corpus.official, survey.problems)
+        survey.refuse_problems()
+        if all(clip.fold is None for clip in clips):
+            assign_folds(clips, survey.folds)
+        if empty := set(range(survey.folds)) - {clip.fold for clip in clips}:
+            raise AscError(f"Fold {min(empty)} has no clips that are not silent.")
+        return Manifest(corpus.name, corpus.synthetic, survey.clip_seconds, survey.folds, survey.labels, clips)
+
+    def require_layout(self, channels: int) -> None:
+        """Refuse a layout that the audio, as far as it is known, does not allow."""
+        counts = sorted({self.survey.headers[path].channels for path in self.survey.not_stereo})
+        kind = ", ".join("mono" if count == 1 else f"{count} channels" for count in counts)
+        checks.check_stereo(channels, self.survey.not_stereo, kind)
+        checks.check_stereo(channels, self.dual_mono, "identical channels")
+
+    def maps(self, layout: int) -> Maps:
+        """The layout asked for last is kept, so that a sweep's runs share one copy on the device."""
+        clips = self.manifest.clips
+        self.require_layout(layout)
+        if self._maps is None or self._maps.channels != layout:
+            self.release()
+            store = self.stores[layout]
+            self._maps = Maps(store, np.array([store.rows[clip.digest] for clip in clips]), self.device)
+        return self._maps
+
+    def release(self) -> None:
+        self._maps = None
+
+    def _decode(self) -> list[Clip]:
+        sounds = extract_all(self.survey, self.front_end.to(self.device), self.stores)
+        clips, silent, stereo = [], [], set()
+        for clip, sound in zip(self.survey.clips, sounds, strict=True):
+            if sound and sound.silent:
+                silent.append(clip.filename)
+            elif sound:
+                clip.digest = sound.digest
+                clips.append(clip)
+                if not sound.dual_mono:
+                    stereo.add(clip.path)
+        if silent:
+            note(f"Left out as silent: {counted(len(silent), 'clip')} ({some_of(silent)}).")
+        self.dual_mono = sorted({clip.path for clip in clips} - stereo)
+        if self.survey.corpus.official and 0 < len(self.dual_mono) < _TOLERATED_DUAL_MONO * len(stereo):
+            note(f"These files have two identical channels: {some_of(self.dual_mono)}.")
+            self.dual_mono = []
+        return clips

@@ -1,0 +1,33 @@
+"""The one exception that a user can cause."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+MOST_PROBLEMS_SHOWN = 200
+
+
+class AscError(Exception):
+    """Says what is wrong, where, and what to do. Commands print it without a traceback."""
+
+
+def refuse_any(problems: Sequence[str], where: str) -> None:
+    """Raise one error that lists all the problems, if there are any."""
+    if len(problems) == 1:
+        raise AscError(problems[0])
+    if problems:
+        lines = list(problems[:MOST_PROBLEMS_SHOWN])
+        if len(problems) > len(lines):
+            lines.append(f"... and {len(problems) - len(lines):,} more")
+        raise AscError("\n  ".join([f"{len(problems):,} problems in {where}:", *lines]))
+
+
+def some_of(names: Iterable[object], most: int = 6, separator: str = ", ") -> str:
+    """The first few names, and how many more there are."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return separator.join(texts[:most]) + rest
+
+
+def suggest(typed: str, known: Iterable[str]) -> str:
+    close = get_close_matches(typed, list(known), n=1)
+    return f" Did you mean {close[0]}?" if close else ""

@@ -1,0 +1,1 @@
+"""The front end, primary-ambient extraction and the feature cache."""

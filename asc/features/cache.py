@@ -1,0 +1,95 @@
+"""The feature cache: one memory-mapped file per front end and layout, with a row per distinct clip."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import xxhash
+from filelock import FileLock
+
+from asc.console import note
+from asc.files import cache_folder, fingerprint, write_text
+
+VERSION = 1  # raise it when the same settings start to give other features
+_ENTRY = np.dtype([("digest", "S32"), ("checksum", "<u8")])
+
+
+class FeatureStore:
+    """Half-precision maps of shape (frames, bands, channels), found by the digest of their audio.
+
+    Rows are only appended, so readers need no lock. Whenever the files are not as the last writer left
+    them, every row is tested against its checksum and those that fail are forgotten.
+    """
+
+    def __init__(self, identity: Any, shape: tuple[int, int, int]) -> None:
+        self.shape = shape
+        self.row_bytes = 2 * math.prod(shape)
+        self.folder = cache_folder() / "features" / fingerprint([VERSION, identity, shape])
+        self._maps, self._index, self._seal = (self.folder / name for name in ("maps.f16", "index", "seal"))
+        self.rows: dict[str, int] = {}
+        self._length = 0
+
+    @contextmanager
+    def locked(self) -> Iterator["FeatureStore"]:
+        """Brings `rows` up to date and allows `add`. Another process's turn comes afterwards."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder / "lock"):
+            if not self._is_sealed():
+                self._repair()
+            entries = np.fromfile(self._index, _ENTRY)
+            self.rows = {digest.decode(): row for row, digest in enumerate(entries["digest"]) if digest}
+            self._length = len(entries)
+            yield self
+            if self._length > len(entries):
+                self._write_seal()
+
+    def add(self, digest: str, maps: np.ndarray) -> None:
+        if digest not in self.rows:
+            with self._maps.open("ab") as file:
+                file.write(maps.data)
+            with self._index.open("ab") as file:
+                file.write(np.array((digest, _checksum(digest.encode(), maps.data)), _ENTRY).tobytes())
+            self.rows[digest] = self._length
+            self._length += 1
+
+    def open(self) -> np.ndarray:
+        """Every row, as (rows, frames, bands, channels), read from disk on demand."""
+        return np.memmap(self._maps, np.float16, "r", shape=(self._length, *self.shape))
+
+    def _state(self) -> str:
+        return str([(stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, (self._maps, self._index))])
+
+    def _is_sealed(self) -> bool:
+        try:
+            return self._seal.read_bytes() == self._state().encode()
+        except FileNotFoundError:
+            return False
+
+    def _write_seal(self) -> None:
+        for path in (self._maps, self._index):
+            with path.open("ab") as file:
+                os.fsync(file.fileno())
+        write_text(self._seal, self._state())
+
+    def _repair(self) -> None:
+        self._maps.touch()
+        self._index.touch()
+        entries = np.fromfile(self._index, _ENTRY, self._index.stat().st_size // _ENTRY.itemsize)
+        sound = np.zeros(len(entries), bool)
+        with self._maps.open("rb") as file:
+            for row, (digest, checksum) in enumerate(entries.tolist()):
+                sound[row] = _checksum(digest, file.read(self.row_bytes)) == checksum
+        if damaged := np.count_nonzero(entries["digest"][~sound]):
+            note(f"The feature cache had {damaged:,} damaged entries; they will be rebuilt.")
+        entries["digest"][~sound] = b""
+        length = len(np.trim_zeros(sound, "b"))
+        os.truncate(self._maps, length * self.row_bytes)
+        entries[:length].tofile(self._index)
+        self._write_seal()
+
+
+def _checksum(digest: bytes, row: bytes | memoryview) -> int:
+    return xxhash.xxh3_64_intdigest(row, seed=xxhash.xxh3_64_intdigest(digest))

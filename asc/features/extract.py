@@ -1,0 +1,64 @@
+"""`asc.extract`: an experiment's features of any recording."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from importlib import resources
+from typing import Any
+
+import numpy as np
+import torch
+import yaml
+
+from asc.components import build
+from asc.errors import AscError
+from asc.features.frontend import LAYOUTS, MelFrontEnd
+from asc.hardware import choose_device, map_on_cores
+from asc.inference.recording import Audio, Recording, as_batch
+
+LONGEST_SECONDS = 900  # the whole spectrum is held at once, about 3 MB a second
+
+
+def extract(
+    audio: Audio | Sequence[Audio],
+    sample_rate: float | None = None,
+    *,
+    channels: int = 1,
+    experiment: str = "yang2019",
+    device: str | torch.device = "cpu",
+    **features: Any,
+) -> np.ndarray:
+    """(channels, frames, bands) in float32, before normalisation. A batch of equal lengths adds an axis.
+
+    Further keywords change the experiment's feature settings, as in `pae="apes"`.
+    """
+    if channels not in LAYOUTS:
+        raise AscError(f"channels is 1, 2 or 4, not {channels!r}.")
+    front_end = _front_end(experiment, choose_device(str(device)), **features)
+
+    @torch.inference_mode()
+    def maps_of(source: Audio) -> np.ndarray:
+        recording = Recording(source, sample_rate)
+        if channels > 1 and recording.channels != 2:
+            has = "is mono" if recording.channels == 1 else f"has {recording.channels} channels"
+            raise AscError(f"{recording.name} {has}, and channels={channels} needs two. Use channels=1.")
+        if recording.samples > LONGEST_SECONDS * recording.sample_rate:
+            raise AscError(f"{recording.name} is longer than the limit of {LONGEST_SECONDS} s. Extract it in parts.")
+        [waveform] = recording.read([(0, recording.samples)])
+        [maps] = front_end(front_end.to_input(waveform, recording.sample_rate), [channels])
+        return maps.cpu().numpy()
+
+    batch = as_batch(audio)
+    if batch is None:
+        return maps_of(audio)  # type: ignore[arg-type]
+    maps = list(map_on_cores(maps_of, batch))
+    if len({one.shape for one in maps}) != 1:
+        raise AscError("A batch needs one or more recordings of equal length. Extract others one by one.")
+    return np.stack(maps)
+
+
+@lru_cache(maxsize=8)
+def _front_end(experiment: str, device: torch.device, **changes: Any) -> MelFrontEnd:
+    files = {file.name.removesuffix(".yaml"): file for file in (resources.files("asc.conf") / "features").iterdir()}
+    if experiment not in files:
+        raise AscError(f"There is no experiment called {experiment}. Choose from {', '.join(sorted(files))}.")
+    return build("features", yaml.safe_load(files[experiment].read_bytes()) | changes).to(device)

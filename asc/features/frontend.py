@@ -1,0 +1,130 @@
+"""The one front end, from waveforms to mel maps, for training, prediction and export alike."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import torch
+import torchaudio
+from pydantic import Field, PositiveFloat, PositiveInt, validate_call
+from torch import Tensor, nn
+
+from asc.data import audio
+from asc.features import pae as primary_ambient
+from asc.features.pae import Method, power, to_planes
+
+LAYOUTS = (1, 2, 4)
+"""Mono; left and right; primary left and right, then ambient left and right."""
+
+_BANDS_PER_BLOCK = 16
+
+
+class MelFrontEnd(nn.Module):
+    """STFT, channel layouts and mel filters, always in float32.
+
+    With `scale="perceptual"` the filters average A-weighted decibels. With `scale="log"` they sum magnitudes,
+    Slaney-normalised, and a natural log follows.
+    """
+
+    a_weighting: Tensor
+    filters: Tensor
+
+    @validate_call
+    def __init__(
+        self,
+        *,
+        sample_rate: Annotated[int, Field(ge=audio.LOWEST_RATE, le=audio.HIGHEST_RATE)],
+        n_fft: Annotated[int, Field(ge=16, le=2**16)],
+        window: Literal["hann", "hamming"],
+        window_length: PositiveInt | None = None,
+        hop: PositiveInt,
+        bands: Annotated[int, Field(gt=0, le=1024)],
+        mel_scale: Literal["htk", "slaney"],
+        scale: Literal["perceptual", "log"],
+        floor: PositiveFloat,
+        top_db: PositiveFloat = 80,
+        pae: Method = "ls",
+        pae_bands: Annotated[int, Field(gt=0, le=256)] = 1,
+    ) -> None:
+        super().__init__()
+        if (window_length or n_fft) > n_fft:
+            raise ValueError("window_length is larger than n_fft")
+        self.sample_rate, self.n_fft, self.hop, self.bands = sample_rate, n_fft, hop, bands
+        self.scale, self.floor, self.top_db = scale, floor, top_db
+        self.pae, self.pae_bands = pae, pae_bands
+        self._shared = [sample_rate, n_fft, window, window_length, hop, bands, mel_scale, scale, floor, top_db]
+        self.stft = torchaudio.transforms.Spectrogram(
+            n_fft, window_length, hop, window_fn=getattr(torch, f"{window}_window"), power=None
+        )
+
+        bins = n_fft // 2 + 1
+        filters = torchaudio.functional.melscale_fbanks(
+            bins, 0.0, sample_rate / 2, bands, sample_rate, "slaney" if scale == "log" else None, mel_scale
+        )
+        if not filters.any(0).all():
+            raise ValueError(f"{bands} bands are too many for n_fft={n_fft}: some would hold no bin")
+        if scale == "perceptual":
+            filters = filters / filters.sum(0)
+        weighting = _a_weighting(torch.linspace(0, sample_rate / 2, bins, dtype=torch.float64)).float()
+        self.register_buffer("filters", filters, persistent=False)
+        self.register_buffer("a_weighting", weighting @ filters, persistent=False)
+        # Each filter is narrow, so a few small products skip the zeros that fill most of the matrix.
+        self._blocks = []
+        for first in range(0, bands, _BANDS_PER_BLOCK):
+            columns = slice(first, first + _BANDS_PER_BLOCK)
+            used = filters[:, columns].any(1).nonzero()
+            self._blocks.append((slice(int(used[0]), int(used[-1]) + 1), columns))
+
+    def identity(self, layout: int) -> list[Any]:
+        """The settings that a layout's maps depend on."""
+        return [layout, *self._shared, *([self.pae, self.pae_bands] if layout == 4 else [])]
+
+    def samples(self, seconds: float) -> int:
+        return round(seconds * self.sample_rate)
+
+    def frames(self, seconds: float) -> int:
+        return 1 + self.samples(seconds) // self.hop
+
+    def to_input(self, waveform: np.ndarray, sample_rate: float, seconds: float | None = None) -> Tensor:
+        """Decoded audio, (samples, channels), as (1 or 2, samples) at this rate, fitted to `seconds`."""
+        if waveform.shape[1] > 2:
+            waveform = waveform.mean(1, keepdims=True)
+        waveform = audio.resample(waveform, sample_rate, self.sample_rate)
+        samples = self.samples(seconds) if seconds else len(waveform)
+        waveform = audio.fit_length(waveform, max(samples, self.n_fft // 2 + 1))
+        return torch.from_numpy(np.array(waveform.T, order="C")).to(self.filters.device)
+
+    def forward(self, waveform: Tensor, layouts: Sequence[int] = LAYOUTS) -> list[Tensor]:
+        """(..., 1 or 2, samples) to one (..., channels, frames, bands) per layout, from a single STFT."""
+        with torch.autocast(waveform.device.type, enabled=False):
+            planes = to_planes(self.stft(waveform.float()))
+            return [self._mel(self._powers(planes, layout)) for layout in layouts]
+
+    def _powers(self, planes: Tensor, layout: int) -> Tensor:
+        # Channels are combined before they are squared: the expanded square cancels in float32.
+        if layout == 1:
+            return power(
+                planes if planes.shape[-4] == 1 else planes[..., :1, :, :, :].lerp(planes[..., 1:, :, :, :], 0.5)
+            )
+        if layout == 2:
+            return power(planes)
+        primary = primary_ambient.primary_part(planes, self.pae, self.pae_bands)
+        return torch.cat([power(primary), power(planes - primary)], -3)
+
+    def _mel(self, powers: Tensor) -> Tensor:
+        if self.scale == "log":
+            return self._filter(powers.sqrt_()).clamp_min_(self.floor).log_()
+        peak = powers.amax((-2, -1), keepdim=True)  # of this channel of this clip alone
+        floor = (peak * 10 ** (-self.top_db / 10)).clamp_min(self.floor)
+        return self._filter(powers.clamp_min_(floor).log_()) * (10 / np.log(10)) + self.a_weighting
+
+    def _filter(self, spectra: Tensor) -> Tensor:
+        return torch.cat([spectra[..., bins] @ self.filters[bins, bands] for bins, bands in self._blocks], -1)
+
+
+def _a_weighting(hertz: Tensor) -> Tensor:
+    """The A curve of IEC 61672 in dB, floored at -80."""
+    squared = hertz**2
+    low, lower_mid, upper_mid, high = (squared + pole**2 for pole in (20.598997, 107.65265, 737.86223, 12194.217))
+    gain = 12194.217**2 * squared**2 / (low * (lower_mid * upper_mid).sqrt() * high)
+    return (2 + 20 * gain.log10()).clamp_min(-80)

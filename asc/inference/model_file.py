@@ -1,0 +1,129 @@
+"""The model file: tensors and a JSON description in one safetensors file, with no pickle."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors.torch
+import torch
+import xxhash
+from pydantic import BaseModel, model_validator
+from torch import Tensor
+
+from asc.data.manifest import Manifest
+from asc.errors import AscError
+from asc.files import write_bytes
+from asc.models.classifier import Blueprint, Classifier
+
+FORMAT_VERSION = 1
+
+# All that a file may name without being trusted. Files keep these names, so the classes keep their places.
+_OWN_PARTS = {
+    "features": {"asc.features.frontend.MelFrontEnd"},
+    "normalisation": {"asc.models.normalisation.MinMax", "asc.models.normalisation.Standardise"},
+    "network": {"asc.models.yang.YangCNN", "asc.models.akcnn.AKCNN"},
+}
+
+
+class Combination(BaseModel):
+    """Each committee's models are averaged or fed to the forest; then the committees are averaged."""
+
+    committees: list[list[str]]
+    forest: str | None = None
+
+    @property
+    def models(self) -> list[str]:
+        return [name for committee in self.committees for name in committee]
+
+
+class Description(BaseModel):
+    """Tensors are named `models/<model>/<weight>` and `forests/<forest>/<array>`."""
+
+    labels: list[str]
+    synthetic: bool
+    models: dict[str, Blueprint]
+    systems: dict[str, Combination]
+    default_system: str
+
+    @model_validator(mode="after")
+    def _hangs_together(self) -> "Description":
+        used = {name for system in self.systems.values() for name in system.models}
+        if self.default_system not in self.systems or not used or used - self.models.keys():
+            raise ValueError("its systems name models that it does not hold")
+        return self
+
+
+def save_classifier(path: Path, name: str, classifier: Classifier, manifest: Manifest) -> None:
+    description = Description(
+        labels=manifest.labels,
+        synthetic=manifest.synthetic,
+        models={name: classifier.blueprint},
+        systems={name: Combination(committees=[[name]])},
+        default_system=name,
+    )
+    weights = {f"models/{name}/{key}": tensor for key, tensor in classifier.state_dict().items()}
+    write_model_file(path, description, weights)
+
+
+def write_model_file(path: Path, description: Description, tensors: Mapping[str, Tensor]) -> None:
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    described = description.model_dump(mode="json")
+    header = {"version": FORMAT_VERSION, "checksum": _checksum(described, tensors), "description": described}
+    write_bytes(path, safetensors.torch.save(tensors, {"asc": json.dumps(header)}))
+
+
+def find_model_file(path: Path) -> Path:
+    """In a folder: its own model, its ensemble's, or that of its only run."""
+    if not path.is_dir():
+        return path
+    for pattern in ("model.safetensors", "ensemble/model.safetensors", "runs/*/model.safetensors"):
+        if len(found := list(path.glob(pattern))) == 1:
+            return found[0]
+    if found:
+        raise AscError(f"{path} has no ensemble yet. Run `python -m asc.ensemble study={path}`, or name one run.")
+    raise AscError(f"{path} holds no model.safetensors.")
+
+
+def require_trust(description: Description, path: Path) -> None:
+    for blueprint in description.models.values():
+        for role, own in _OWN_PARTS.items():
+            if (target := str(getattr(blueprint, role).get("_target_"))) not in own:
+                raise AscError(
+                    f"{path} would import and run {target!r}, which is not part of asc. "
+                    "If you trust the file, add --trust (in Python, trust=True)."
+                )
+
+
+def read_model_file(path: Path) -> tuple[Description, dict[str, Tensor]]:
+    """Nothing that the file names is imported or run here."""
+    if not path.is_file():
+        raise AscError(f"The model file {path} does not exist.")
+    try:
+        tensors = safetensors.torch.load_file(path)
+        with safetensors.safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+        if "asc" not in metadata:
+            raise AscError(f"{path} is a safetensors file, but not one that asc wrote.")
+        header = json.loads(metadata["asc"])
+        if header["version"] > FORMAT_VERSION:
+            raise AscError(f"{path} has format version {header['version']}, newer than this asc reads. Upgrade asc.")
+        if header["checksum"] != _checksum(header["description"], tensors):
+            raise AscError(f"{path} is damaged: its contents do not match their checksum. Copy it again.")
+        return Description.model_validate(header["description"]), tensors
+    except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
+        raise AscError(
+            f"{path} is not a model file, or is damaged or truncated ({str(error).splitlines()[0]})."
+        ) from error
+
+
+def part(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    """The tensors under a prefix, by the rest of their names."""
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+
+
+def _checksum(described: object, tensors: Mapping[str, Tensor]) -> str:
+    checksum = xxhash.xxh3_64(json.dumps(described).encode())
+    for name in sorted(tensors):
+        checksum.update(f"{name} {tensors[name].dtype} {list(tensors[name].shape)}".encode())
+        checksum.update(tensors[name].flatten().view(torch.uint8).numpy().data)
+    return checksum.hexdigest()

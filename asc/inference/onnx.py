@@ -1,0 +1,106 @@
+"""One model as an ONNX graph, with the clip rule, PAE and the mel front end inside."""
+
+import json
+import logging
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from asc.components import build
+from asc.errors import AscError, some_of
+from asc.features.frontend import MelFrontEnd
+from asc.files import replacing
+from asc.inference.model_file import find_model_file, part, read_model_file, require_trust
+from asc.inference.served import frozen
+from asc.models.classifier import Classifier
+
+TOLERANCE = 0.01
+
+
+class WaveformClassifier(nn.Module):
+    """(batch, channels, samples) to (batch, classes)."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        super().__init__()
+        self.classifier, self.layout = classifier, classifier.blueprint.channels
+        self.front_end: MelFrontEnd = build("features", classifier.blueprint.features)
+        self.length = self.front_end.samples(classifier.blueprint.clip_seconds)
+
+    def forward(self, waveform: Tensor) -> Tensor:
+        if self.layout == 1:
+            waveform = waveform.mean(1, keepdim=True)
+        clips = waveform[:, :, self._sample_numbers(waveform.shape[-1])].transpose(1, 2)
+        [maps] = self.front_end(clips.flatten(0, 1), [self.layout])
+        probabilities = self.classifier(maps).reshape(clips.shape[0], clips.shape[1], -1)
+        heard = (clips.abs().amax((2, 3)) > 0).float()[..., None]
+        return (probabilities * heard).sum(1) / heard.sum(1).clamp_min(1)
+
+    def _sample_numbers(self, samples: int) -> Tensor:
+        """`clip_spans` and looping in closed form, (clips, length), since a graph cannot branch on its input."""
+        length = self.length
+        clips = torch.sym_max(1, torch.sym_min((2 * samples + length) // (2 * length), (2 * samples - 1) // length - 1))
+        total = torch.full((), samples, dtype=torch.int64)
+        starts = torch.minimum(torch.arange(clips) * length, (total - length).clamp_min(0))
+        return (starts[:, None] + torch.arange(length)) % total
+
+
+def export_onnx(source: Path, target: Path, run: str | None, trust: bool) -> str:
+    """Writes the file only after onnxruntime has reproduced the model with it. Returns how to call it."""
+    if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
+        raise AscError('ONNX export needs its extra: in the project\'s folder, pip install ".[onnx]"')
+    if target.is_dir() or target.suffix == ".safetensors":
+        raise AscError(f"--onnx {target} should name a new file, such as model.onnx.")
+    path = find_model_file(source)
+    description, tensors = read_model_file(path)
+    if not trust:
+        require_trust(description, path)
+    if run is None and len(description.models) == 1:
+        [run] = description.models
+    if run not in description.models:
+        raise AscError(f"ONNX export takes a single model. Choose with --run from {some_of(description.models, 48)}.")
+
+    model = WaveformClassifier(frozen(description.models[run], part(tensors, f"models/{run}/"))).eval()
+    example = 0.05 * torch.randn(2, 2, 3 * model.length, generator=torch.Generator().manual_seed(0))
+    axes = {0: "batch", 2: "samples"} | ({1: "channels"} if model.layout == 1 else {})
+    for library in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            model,
+            (example,),
+            input_names=["waveform"],
+            output_names=["probabilities"],
+            dynamic_shapes=[axes],
+            verbose=False,
+        )
+    assert program is not None
+    rate, channels = model.front_end.sample_rate, min(model.layout, 2)
+    facts = {
+        "labels": description.labels,
+        "sample_rate": rate,
+        "channels": channels,
+        "synthetic": description.synthetic,
+    }
+    facts["clip_seconds"] = model.classifier.blueprint.clip_seconds
+    program.model.metadata_props.update({key: json.dumps(value) for key, value in facts.items()})
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with the exporting machine's paths
+
+    with replacing(target) as scratch:
+        scratch.write_bytes(program.model_proto.SerializeToString())
+        _verify(scratch, model, example[:1, :channels, : model.length].contiguous())
+    classes = len(description.labels)
+    return f"{target}: waveform (batch, {channels}, samples) at {rate} Hz to probabilities (batch, {classes})"
+
+
+def _verify(path: Path, model: WaveformClassifier, waveform: Tensor) -> None:
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    gap = np.abs(session.run(None, {"waveform": waveform.numpy()})[0] - model(waveform).numpy()).max()
+    if not gap <= TOLERANCE:
+        raise AscError(f"The exported graph differs from the model by {gap:.3f}, so it was not written.")

@@ -1,0 +1,195 @@
+"""`asc.load`: a model file as a classifier of recordings of any length."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple, overload
+
+import numpy as np
+import torch
+
+from asc import hardware
+from asc.console import note
+from asc.data import audio
+from asc.errors import AscError
+from asc.inference.engine import Engine
+from asc.inference.model_file import Combination, find_model_file, read_model_file, require_trust
+from asc.inference.recording import Audio, Recording, as_batch
+from asc.windows import clip_spans
+
+_CLIPS_AT_ONCE = 4  # more cores go to each clip instead, so that memory does not depend on the machine
+
+
+class Segment(NamedTuple):
+    """A stretch of a recording. Where it is silent it has no label and no probabilities."""
+
+    start: float
+    end: float
+    label: str | None
+    probabilities: np.ndarray | None
+
+
+class Verdict(NamedTuple):
+    """A recording's clips, with each system's probabilities."""
+
+    bounds: list[float]  # seconds: one more than there are clips
+    probabilities: np.ndarray  # (clips, systems, classes); NaN in silence
+
+    @property
+    def overall(self) -> np.ndarray:
+        return np.nanmean(self.probabilities, 0)
+
+    def segments(self, labels: Sequence[str], system: int = 0) -> list[Segment]:
+        return [
+            Segment(start, end, None, None) if np.isnan(row[0]) else Segment(start, end, labels[row.argmax()], row)
+            for start, end, row in zip(self.bounds, self.bounds[1:], self.probabilities[:, system], strict=False)
+        ]
+
+
+class _Piece(NamedTuple):
+    number: int
+    recording: Recording
+    end: float
+    waveform: np.ndarray
+
+
+class _Outcome(NamedTuple):
+    name: str
+    end: float
+    probabilities: np.ndarray
+    lack: str | None  # why only the mono members could be used
+
+
+class Predictor:
+    """Takes a path, or a waveform with its sample rate. A list of them, or a 3-D array, is a batch."""
+
+    def __init__(self, path: Path, device: torch.device, trust: bool) -> None:
+        description, tensors = read_model_file(path)
+        if not trust:
+            require_trust(description, path)
+        self.path = path
+        self.labels: list[str] = description.labels
+        self.systems: list[str] = list(description.systems)
+        self.default_system: str = description.default_system
+        self.synthetic: bool = description.synthetic
+        self.clip_seconds: float = next(iter(description.models.values())).clip_seconds
+        self._engine = Engine(description, tensors, device)
+
+    def predict_proba(
+        self, audio: Audio | Sequence[Audio], sample_rate: float | None = None, *, system: str | None = None
+    ) -> np.ndarray:
+        """One probability per label, or (recordings, labels) for a batch: the mean over a recording's clips."""
+        batch = as_batch(audio)
+        verdicts = self._verdicts([audio] if batch is None else batch, sample_rate, system)  # type: ignore[list-item]
+        probabilities = np.array([verdict.overall[0] for verdict in verdicts]).reshape(-1, len(self.labels))
+        return probabilities[0] if batch is None else probabilities
+
+    @overload
+    def predict(self, audio: str | os.PathLike[str], *, system: str | None = None) -> str: ...
+    @overload
+    def predict(
+        self, audio: list[Audio], sample_rate: float | None = None, *, system: str | None = None
+    ) -> list[str]: ...
+    @overload
+    def predict(
+        self, audio: Audio | Sequence[Audio], sample_rate: float | None = None, *, system: str | None = None
+    ) -> str | list[str]: ...
+    def predict(
+        self, audio: Audio | Sequence[Audio], sample_rate: float | None = None, *, system: str | None = None
+    ) -> str | list[str]:
+        """The likeliest label, or a list of them for a batch."""
+        best = self.predict_proba(audio, sample_rate, system=system).argmax(-1)
+        return [self.labels[number] for number in best] if best.ndim else self.labels[best]
+
+    def timeline(self, audio: Audio, sample_rate: float | None = None, *, system: str | None = None) -> list[Segment]:
+        """A segment for each clip-length stretch of one recording."""
+        [verdict] = self._verdicts([audio], sample_rate, system)
+        return verdict.segments(self.labels)
+
+    def stream(
+        self,
+        sources: Iterable[Audio],
+        sample_rate: float | None = None,
+        systems: Sequence[str | None] = (None,),
+        advance: Callable[[float], None] = lambda _: None,
+    ) -> Iterator[Verdict | AscError]:
+        """For each recording in turn, its verdict or why it has none. Only a few clips are in memory at a time."""
+        chosen = [self._system(name) for name in systems]
+        mono = [self._engine.mono_part(system) for system in chosen]
+
+        def classify(piece: _Piece | tuple[int, AscError]) -> tuple[int, _Outcome | AscError]:
+            return piece if not isinstance(piece, _Piece) else (piece.number, self._classify(piece, chosen, mono))
+
+        outcomes = hardware.map_on_cores(classify, self._pieces(sources, sample_rate, advance), _CLIPS_AT_ONCE)
+        for _, pairs in groupby(outcomes, key=lambda pair: pair[0]):
+            yield _conclude([outcome for _, outcome in pairs])
+
+    def _verdicts(self, sources: Iterable[Audio], sample_rate: float | None, system: str | None) -> Iterator[Verdict]:
+        for verdict in self.stream(sources, sample_rate, [system]):
+            if isinstance(verdict, AscError):
+                raise verdict
+            yield verdict
+
+    def _system(self, name: str | None) -> Combination:
+        if name is not None and name not in self.systems:
+            raise AscError(f"{self.path} has no system called {name}. Choose from {', '.join(self.systems)}.")
+        return self._engine.description.systems[name or self.default_system]
+
+    def _pieces(
+        self, sources: Iterable[Audio], sample_rate: float | None, advance: Callable[[float], None]
+    ) -> Iterator[_Piece | tuple[int, AscError]]:
+        for number, source in enumerate(sources):
+            try:
+                recording = Recording(source, sample_rate)
+                spans = clip_spans(recording.samples, recording.sample_rate, self.clip_seconds)
+                for (_, end), waveform in zip(spans, recording.read(spans), strict=True):
+                    # Less than half a clip at the end is not classified; the last clip stands for it.
+                    end = recording.samples if end == spans[-1][1] else end
+                    yield _Piece(number, recording, end / recording.sample_rate, waveform)
+                    advance(1 / len(spans))
+            except AscError as error:
+                yield number, error
+
+    def _classify(
+        self, piece: _Piece, systems: list[Combination], mono: list[Combination | None]
+    ) -> _Outcome | AscError:
+        name, rate, channels = piece.recording.name, piece.recording.sample_rate, piece.recording.channels
+        heard = piece.waveform[: round(self.clip_seconds * rate)]
+        if audio.is_silent(heard):
+            return _Outcome(name, piece.end, np.full((len(systems), len(self.labels)), np.nan), None)
+        lack = None
+        if mono != systems:
+            if channels > 2:
+                return AscError(f"{name} has {channels} channels, and this model takes two. Keep the left and right.")
+            if (
+                lack := "is mono"
+                if channels == 1
+                else "has two identical channels"
+                if audio.is_dual_mono(heard)
+                else None
+            ):
+                if None in mono:
+                    return AscError(f"{name} {lack}, and this model needs stereo. Use a model trained with channels=1.")
+                systems = [system for system in mono if system]
+        return _Outcome(name, piece.end, self._engine.classify(piece.waveform, rate, systems), lack)
+
+
+def _conclude(outcomes: Sequence[_Outcome | AscError]) -> Verdict | AscError:
+    clips = [outcome for outcome in outcomes if isinstance(outcome, _Outcome)]
+    if errors := [outcome for outcome in outcomes if isinstance(outcome, AscError)]:
+        return errors[0]
+    probabilities = np.array([clip.probabilities for clip in clips])
+    if np.isnan(probabilities).all():
+        return AscError(f"{clips[0].name} is silent, so it has no scene.")
+    if lack := next((clip.lack for clip in clips if clip.lack), None):
+        note(f"{clips[0].name} {lack}, so the ensemble's mono members were averaged.")
+    return Verdict([0.0, *(clip.end for clip in clips)], probabilities)
+
+
+def load(model: str | os.PathLike[str], *, device: str | torch.device = "auto", trust: bool = False) -> Predictor:
+    """Open a run's or an ensemble's model file, or the folder of either, or a study's.
+
+    `trust` allows a file to import code from outside asc, as a model with your own network has to.
+    """
+    return Predictor(find_model_file(Path(model).expanduser()), hardware.choose_device(str(device)), trust)

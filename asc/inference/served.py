@@ -1,0 +1,57 @@
+"""A trained classifier in its fastest form. Studies are scored through it, so they report what is served."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval, parametrize
+
+from asc import hardware
+from asc.models.classifier import Blueprint, Classifier
+
+
+class Served:
+    def __init__(self, blueprint: Blueprint, weights: Mapping[str, Tensor], device: torch.device) -> None:
+        self.classifier = frozen(blueprint, weights).to(device)
+        self.bf16 = blueprint.bf16 and hardware.has_bf16(device)
+        for module in list(self.classifier.modules()) if self.bf16 else []:
+            for name, child in module.named_children():
+                if isinstance(child, nn.Linear):
+                    setattr(module, name, _Float32(child))
+                elif isinstance(child, nn.Conv2d):
+                    child.to(torch.bfloat16)  # or autocast would convert the weights at every call
+
+    @torch.inference_mode()
+    def __call__(self, maps: Tensor) -> Tensor:
+        with torch.autocast(maps.device.type, torch.bfloat16, enabled=self.bf16):
+            return self.classifier(maps)
+
+
+def frozen(blueprint: Blueprint, weights: Mapping[str, Tensor]) -> Classifier:
+    """In float32, with weight normalisation and batch normalisation folded into the weights."""
+    with torch.random.fork_rng([]):  # building draws weights, which should not disturb the caller's stream
+        classifier = Classifier(blueprint)
+    classifier.load_state_dict(weights)
+    classifier.eval()
+    for module in list(classifier.modules()):
+        if parametrize.is_parametrized(module, "weight"):
+            parametrize.remove_parametrizations(module, "weight")
+    for layers in [module for module in classifier.modules() if type(module) is nn.Sequential]:
+        for index, (convolution, norm) in enumerate(pairwise(list(layers))):
+            if type(convolution) is nn.Conv2d and type(norm) is nn.BatchNorm2d and norm.track_running_stats:
+                layers[index], layers[index + 1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
+    classifier.network.to(memory_format=torch.channels_last)
+    return classifier.requires_grad_(False)
+
+
+class _Float32(nn.Module):
+    """Dense layers cost next to nothing, and logits rounded to bf16 would move probabilities by a point."""
+
+    def __init__(self, layer: nn.Module) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        with torch.autocast(inputs.device.type, enabled=False):
+            return self.layer(inputs.float())

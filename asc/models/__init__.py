@@ -1,0 +1,1 @@
+"""Networks and normalisation, as plain torch modules."""

@@ -1,0 +1,63 @@
+"""The asymmetric-kernel CNN of Wang et al."""
+
+import math
+import re
+
+import torch
+from pydantic import PositiveInt, validate_call
+from torch import Tensor, nn
+from torch.nn.utils import parametrizations, parametrize
+
+
+class AKCNN(nn.Module):
+    """(batch, channels, frames, bands) to logits. `kernel` is frequency by time, as the paper writes it."""
+
+    @validate_call
+    def __init__(
+        self,
+        *,
+        channels: int,
+        frames: int,
+        bands: int,
+        classes: int,
+        kernel: str,
+        weight_norm: bool,
+        widths: list[PositiveInt],
+        pool: PositiveInt,
+    ) -> None:
+        super().__init__()
+        if not (sizes := re.fullmatch(r"([12]?[13579])x([12]?[13579])", kernel)):
+            raise ValueError(f"network.kernel={kernel} should be two odd sizes, frequency by time, such as 5x7")
+        in_frequency, in_time = map(int, sizes.groups())
+        layers: list[nn.Module] = []
+        for width in widths:
+            layers.append(
+                nn.Conv2d(channels, width, (in_time, in_frequency), padding=(in_time // 2, in_frequency // 2))
+            )
+            # Padded like TensorFlow's pools; rounding down would leave the top mel bands without effect.
+            padding = ((-frames % pool + 1) // 2, (-bands % pool + 1) // 2)
+            layers += [nn.MaxPool2d(pool, padding=padding), nn.ReLU()]  # the two commute; this order is cheaper
+            channels, frames, bands = width, math.ceil(frames / pool), math.ceil(bands / pool)
+        self.layers = nn.Sequential(*layers, nn.Flatten(), nn.Linear(channels * frames * bands, classes))
+        for layer in self.layers:
+            if weight_norm and isinstance(layer, nn.Conv2d | nn.Linear):
+                parametrizations.weight_norm(layer)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return self.layers(maps)
+
+    @torch.no_grad()
+    def initialise_gains(self, maps: Tensor) -> None:
+        """Salimans and Kingma's initialisation: on this batch, each unit gets mean 0 and deviation 1."""
+        for layer in self.layers:
+            if isinstance(layer, nn.Conv2d | nn.Linear) and parametrize.is_parametrized(layer):
+                gain, direction = layer.parametrizations.weight.parameters()  # type: ignore[union-attr]
+                assert layer.bias is not None
+                direction.normal_(0, 0.05)
+                gain.fill_(1)
+                layer.bias.zero_()
+                deviation, mean = torch.std_mean(layer(maps).transpose(0, 1).flatten(1), 1, correction=0)
+                deviation = torch.where(deviation > 1e-6, deviation, 1)
+                gain /= deviation.view_as(gain)
+                layer.bias.copy_(-mean / deviation)
+            maps = layer(maps)

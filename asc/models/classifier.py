@@ -1,0 +1,45 @@
+"""A network together with everything that turns a clip's maps into class probabilities."""
+
+import torch
+from pydantic import BaseModel
+from torch import Tensor, nn
+
+from asc.components import Spec, build
+from asc.study.settings import Window
+from asc.windows import window_starts
+
+
+class Blueprint(BaseModel):
+    """Plain values from which a classifier and its front end are rebuilt."""
+
+    features: Spec
+    channels: int
+    clip_seconds: float
+    frames: int
+    bands: int
+    crop: Window | None
+    normalisation: Spec
+    network: Spec
+    classes: int
+    bf16: bool  # it was trained so, and runs so wherever the hardware has it
+
+
+class Classifier(nn.Module):
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        self.blueprint = blueprint
+        window = blueprint.crop or Window(frames=blueprint.frames, hop=blueprint.frames)
+        self.window = window.frames
+        self.starts = window_starts(blueprint.frames, window.frames, window.hop)
+        shape = {"channels": blueprint.channels, "frames": window.frames, "bands": blueprint.bands}
+        self.normalise = build("normalisation", blueprint.normalisation, **shape)
+        self.network = build(
+            "network", blueprint.network, **shape, classes=blueprint.classes, cropping=blueprint.crop is not None
+        ).to(memory_format=torch.channels_last)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        """Clips, (batch, channels, frames, bands), to the mean of their windows' probabilities."""
+        clips = self.normalise(maps).permute(0, 2, 3, 1)
+        windows = torch.stack([clips[:, start : start + self.window] for start in self.starts], 1)
+        logits = self.network(windows.flatten(0, 1).permute(0, 3, 1, 2))
+        return logits.float().softmax(-1).unflatten(0, (-1, len(self.starts))).mean(1)

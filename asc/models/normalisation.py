@@ -1,0 +1,53 @@
+"""Input scaling, fitted on a model's own training clips and stored with its weights."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+_SMALLEST_SPREAD = 1e-6
+_FLAT_BAND = 1e-3  # a band that sits on the floor in every training clip must not be blown up in other audio
+
+
+class Normalisation(nn.Module):
+    """Shifts and scales each band of (batch, channels, frames, bands)."""
+
+    offset: Tensor
+    spread: Tensor
+
+    def __init__(self, bands: int) -> None:
+        super().__init__()
+        self.register_buffer("offset", torch.zeros(bands))
+        self.register_buffer("spread", torch.ones(bands))
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        offset, spread = self.statistics(batches)
+        self.offset.copy_(offset)
+        self.spread.copy_(spread.clamp_min(_SMALLEST_SPREAD))
+
+    def statistics(self, batches: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
+        raise NotImplementedError
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return (maps - self.offset).div_(self.spread)
+
+
+class MinMax(Normalisation):
+    """One minimum and one maximum, over all channels and bands."""
+
+    def statistics(self, batches: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
+        extremes = torch.stack([torch.stack([maps.amin(), maps.amax()]) for maps in batches]).float()
+        return extremes.min(), extremes.max() - extremes.min()
+
+
+class Standardise(Normalisation):
+    """Each band's mean and deviation, over all channels and frames."""
+
+    def statistics(self, batches: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
+        sums = torch.zeros(3, len(self.offset), dtype=torch.float64, device=self.offset.device)
+        for maps in batches:
+            values = maps.transpose(1, 2).flatten(0, 2).double()
+            sums += torch.stack([torch.full_like(sums[0], len(values)), values.sum(0), values.square().sum(0)])
+        mean, mean_square = sums[1:] / sums[0]
+        deviation = (mean_square - mean**2).clamp_min(0).sqrt()
+        return mean, torch.where(deviation > _FLAT_BAND, deviation, 1)

@@ -1,0 +1,54 @@
+"""The two VGG-style networks of Yang et al."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, PositiveInt, validate_call
+from torch import Tensor, nn
+
+
+def _odd(size: int) -> int:
+    if size % 2 == 0:
+        raise ValueError("it should be odd")
+    return size
+
+
+OddSize = Annotated[PositiveInt, AfterValidator(_odd)]
+
+
+class YangCNN(nn.Module):
+    """(batch, channels, frames, bands) to logits. Full clips and crops differ in the first pair's kernel."""
+
+    @validate_call
+    def __init__(
+        self,
+        *,
+        channels: int,
+        classes: int,
+        cropping: bool,
+        widths: list[PositiveInt],
+        pools: list[PositiveInt],
+        hidden: PositiveInt,
+        full_kernel: OddSize,
+        crop_kernel: OddSize,
+    ) -> None:
+        super().__init__()
+        if len(pools) != len(widths) - 1:
+            raise ValueError("there is one pool between each two widths")
+        kernel = crop_kernel if cropping else full_kernel
+        layers: list[nn.Module] = []
+        for width, pool in zip(widths, [*pools, 1], strict=True):
+            layers += [*_convolution(channels, width, kernel), nn.ReLU(inplace=True)]
+            layers += _convolution(width, width, kernel)
+            # Pooling commutes with the ReLU; doing it first leaves the ReLU a fraction of the work.
+            layers += [nn.MaxPool2d(pool), nn.ReLU()] if pool > 1 else [nn.ReLU(inplace=True)]
+            channels, kernel = width, 3
+        self.body = nn.Sequential(*layers)
+        self.head = nn.Sequential(nn.Linear(channels, hidden), nn.ReLU(), nn.Linear(hidden, classes))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return self.head(self.body(maps).mean((2, 3)))
+
+
+def _convolution(inputs: int, outputs: int, kernel: int) -> list[nn.Module]:
+    # Batch normalisation would cancel a bias.
+    return [nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False), nn.BatchNorm2d(outputs)]

@@ -1,0 +1,1 @@
+"""Combiners, metrics and the report."""

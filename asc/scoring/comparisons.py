@@ -1,0 +1,120 @@
+"""Paired comparisons: the same clips, scored by two sides that differ in one thing."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from asc.scoring.metrics import Sample
+from asc.scoring.panel import Member, Panel
+from asc.scoring.systems import System, average
+
+# Any other axis is compared pairwise, or against its reference value where the study has that.
+_QUESTIONS: dict[tuple[str, Any, Any], tuple[str, str, str]] = {
+    ("channels", 4, 2): ("Does PAE help?", "PAE", "left/right"),
+    ("channels", 4, 1): ("Does PAE beat mono?", "PAE", "mono"),
+    ("channels", 2, 1): ("Does left/right beat mono?", "left/right", "mono"),
+    ("cropping", True, False): ("Does cropping help?", "cropping", "full length"),
+    ("network.weight_norm", True, False): ("Does weight normalisation help?", "weight normalisation", "plain weights"),
+}
+_REFERENCES = {"features.pae": "ls", "network.kernel": "5x7"}
+
+Sides = dict[Any, tuple[list[Member], list[Member]]]  # by seed
+
+
+def compare(panel: Panel, sample: Sample, systems: Sequence[System]) -> list[dict[str, Any]]:
+    members = [member for member in panel.members if not (panel.cross_validated and member.folds == ("all",))]
+    comparisons = []
+    for (question, *names), sides in [*_along_axes(members), *_between_studies(members)]:
+        hits = np.array([[sample.hits(_mean(panel, side)) for side in pair] for pair in sides.values()])
+        used = [[member.name for pair in sides.values() for member in pair[side]] for side in (0, 1)]
+        comparisons.append(_judge(sample, question, names, used, hits))
+
+    averages = [system for system in systems if not system.uses_forest]
+    for forest, mean in ((one, other) for one in systems if one.uses_forest for other in averages):
+        if (len(forest.members), list(forest.folds)) == (len(mean.members), list(mean.folds)):
+            pair = [forest, mean]
+            hits = np.array([[sample.hits(one.probabilities) for one in pair if one.probabilities is not None]])
+            question, names = "Does the forest beat the average?", ["the forest", "the average"]
+            comparisons.append(_judge(sample, question, names, [[one.name] for one in pair], hits))
+            break
+    return comparisons
+
+
+def _judge(sample: Sample, question: str, names: list[str], used: list[list[str]], hits: np.ndarray) -> dict[str, Any]:
+    """`hits` is (seeds, 2 sides, clips)."""
+    by_seed = hits[:, 0] - hits[:, 1]
+    difference, (low, high) = sample.difference(by_seed)
+    better = names[0] if low > 0 else names[1] if high < 0 else None
+    return {
+        "question": question,
+        "sides": [
+            {"name": name, "accuracy": float(hits[:, side].mean()), "members": used[side]}
+            for side, name in enumerate(names)
+        ],
+        "difference": difference,
+        "interval": [low, high],
+        "better": better,
+        "verdict": "Yes" if low > 0 else f"No: {better} is better" if better else "Within noise",
+        "seeds": len(hits),
+        "seed_deviation": float(by_seed.mean(1).std(ddof=1)) if len(hits) > 1 else None,
+    }
+
+
+def _along_axes(members: Sequence[Member]) -> Iterator[tuple[tuple[str, str, str], Sides]]:
+    for setting in dict.fromkeys(key for member in members for key in member.axes if key != "seed"):
+        values = list(dict.fromkeys(member.axes[setting] for member in members if setting in member.axes))
+        for first, second in _value_pairs(setting, values):
+            default = (f"Is {first} better than {second}?", str(first), str(second))
+            question, *names = _QUESTIONS.get((setting, first, second), default)
+            variants = _match(members, setting, first, second)
+            for variant, sides in variants.items():
+                yield (question + f" ({variant})" * (len(variants) > 1), names[0], names[1]), sides
+
+
+def _value_pairs(setting: str, values: list[Any]) -> list[tuple[Any, Any]]:
+    if known := [(first, second) for key, first, second in _QUESTIONS if key == setting]:
+        return [pair for pair in known if set(pair) <= set(values) and not (pair == (4, 1) and 2 in values)]
+    if (reference := _REFERENCES.get(setting)) in values:
+        return [(reference, value) for value in values if value != reference]
+    return list(combinations(values, 2))
+
+
+def _match(members: Sequence[Member], setting: str, first: Any, second: Any) -> dict[str, Sides]:
+    """Pair members that agree on every other axis, so both sides are as large. Each PAE method stands alone."""
+    variants: dict[str, Sides] = defaultdict(dict)
+    for one in (member for member in members if member.axes.get(setting) == first):
+        for other in (member for member in members if member.axes.get(setting) == second):
+            shared = (one.axes.keys() & other.axes.keys()) - {setting}
+            if (one.study, one.folds) == (other.study, other.folds) and all(
+                one.axes[key] == other.axes[key] for key in shared
+            ):
+                variant = ", ".join(str(one.axes[key]) for key in sorted(one.axes.keys() - other.axes.keys()))
+                sides = variants[variant].setdefault(one.axes.get("seed"), ([], []))
+                sides[0].append(one)
+                sides[1].append(other)
+    return variants
+
+
+def _between_studies(members: Sequence[Member]) -> Iterator[tuple[tuple[str, str, str], Sides]]:
+    """Each study's average, seed by seed if both ran the same seeds."""
+    for studies in combinations(dict.fromkeys(member.study for member in members), 2):
+        first, second = ([member for member in members if member.study == study] for study in studies)
+        seeds, other_seeds = ({member.axes.get("seed") for member in side} for side in (first, second))
+        sides: Sides = {None: (first, second)}
+        if seeds == other_seeds:
+            sides = {seed: (_with_seed(first, seed), _with_seed(second, seed)) for seed in sorted(seeds, key=str)}
+        names = [study.name if studies[0].name != studies[1].name else str(study) for study in studies]
+        yield (f"Is {names[0]} better than {names[1]}?", names[0], names[1]), sides
+
+
+def _with_seed(members: Sequence[Member], seed: Any) -> list[Member]:
+    return [member for member in members if member.axes.get("seed") == seed]
+
+
+def _mean(panel: Panel, members: Sequence[Member]) -> np.ndarray:
+    probabilities = average(panel, members)
+    assert probabilities is not None
+    return probabilities

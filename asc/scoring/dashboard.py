@@ -1,0 +1,111 @@
+"""What the ensemble logs to W&B, and the saved workspace that shows it beside the training runs."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from asc.errors import AscError
+from asc.scoring import figures
+from asc.study.settings import Tracking
+from asc.study.tracking import tracked
+
+_CONFUSION_CHART = "wandb/confusion_matrix/v1"
+_CONFUSION_FIELDS = {name: name for name in ("Actual", "Predicted", "nPredictions")}
+
+
+def log_ensemble(tracking: Tracking, folder: Path, study: str, results: dict[str, Any]) -> None:
+    config = {key: results[key] for key in ("data", "synthetic", "scored_on", "default_system")}
+    tags = ["synthetic"] * results["synthetic"]
+    with tracked(tracking, folder, name="ensemble", group=study, job_type="ensemble", tags=tags, config=config) as run:
+        if results["scored_on"]:
+            run.log(_tables(results) | _plots(results))
+            run.summary.update({f"accuracy/{name}": score["accuracy"] for name, score in results["systems"].items()})
+
+
+def _tables(results: dict[str, Any]) -> dict[str, Any]:
+    import wandb
+
+    scores = [
+        [name, kind, score["accuracy"], *score["interval"], score["class_averaged_accuracy"], score["log_loss"]]
+        for kind in ("system", "member")
+        for name, score in results[f"{kind}s"].items()
+    ]
+    answers = [[one["question"], one["verdict"], one["difference"], *one["interval"]] for one in results["comparisons"]]
+    parts = [
+        [column, value, part["clips"], part["accuracy"], *part["interval"]]
+        for column, table in [("class", results["classes"]), *results["breakdowns"].items()]
+        for value, part in table.items()
+    ]
+    return {
+        "scores": wandb.Table(["name", "kind", "accuracy", "low", "high", "class_averaged", "log_loss"], scores),
+        "comparisons": wandb.Table(["question", "answer", "difference", "low", "high"], answers),
+        "breakdowns": wandb.Table(["by", "value", "clips", "accuracy", "low", "high"], parts),
+    }
+
+
+def _plots(results: dict[str, Any]) -> dict[str, Any]:
+    import PIL.Image
+    import wandb
+
+    labels = results["labels"]
+    cells = [
+        [labels[true], labels[predicted], count]
+        for true, row in enumerate(results["confusion"])
+        for predicted, count in enumerate(row)
+        if count or true == predicted
+    ]
+    table = wandb.Table(list(_CONFUSION_FIELDS), cells)
+    return {
+        "confusion": wandb.plot_table(_CONFUSION_CHART, table, _CONFUSION_FIELDS, {"title": results["default_system"]}),
+        "calibration": wandb.Image(PIL.Image.open(io.BytesIO(figures.calibration_plot(results["calibration"])))),
+    }
+
+
+def build_workspace(entity: str, project: str, study: str) -> Any:
+    """A workspace that shows one study's runs. Nothing is sent until its `save` is called."""
+    try:
+        import wandb_workspaces.reports.v2 as panels
+        import wandb_workspaces.workspaces as workspaces
+    except ImportError as error:
+        raise AscError('The dashboard needs its extra: in the project\'s folder, pip install ".[dashboard]"') from error
+
+    curves = [
+        panels.LinePlot(
+            title=f"{metric}: mean and range over folds",
+            x="epoch",
+            y=[metric],
+            groupby=panels.Config("member"),
+            groupby_aggfunc="mean",
+            groupby_rangefunc="minmax",
+        )
+        for metric in ("train/loss", "val/loss", "val/accuracy")
+    ]
+    bars = [
+        panels.BarPlot(
+            title=f"Validation accuracy by {setting}",
+            metrics=["final/val_accuracy"],
+            groupby=panels.Config(setting),
+            groupby_aggfunc="mean",
+            groupby_rangefunc="minmax",
+        )
+        for setting in ("channels", "cropping", "member")
+    ]
+    ensemble = [
+        *(panels.WeavePanelSummaryTable(table_name=name) for name in ("scores", "comparisons", "breakdowns")),
+        panels.CustomChart(
+            query={"summaryTable": {"tableKey": "confusion_table"}},
+            chart_name=_CONFUSION_CHART,
+            chart_fields=_CONFUSION_FIELDS,
+            chart_strings={"title": "Confusion matrix"},
+        ),
+        panels.MediaBrowser(media_keys=["calibration"]),
+    ]
+    sections: dict[str, Any] = {"Ensemble": ensemble, "Accuracy": bars, "Curves": curves}
+    return workspaces.Workspace(
+        entity=entity,
+        project=project,
+        name=study,
+        sections=[workspaces.Section(name=name, panels=content, is_open=True) for name, content in sections.items()],
+        settings=workspaces.WorkspaceSettings(max_runs=100),
+        runset_settings=workspaces.RunsetSettings(filters=[workspaces.Metric("Group") == study]),
+    )

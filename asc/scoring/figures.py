@@ -1,0 +1,86 @@
+"""The report's pictures, as PNG bytes. Users' labels never pass through here: the page sets those as text."""
+
+import io
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.image import imsave
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from asc.scoring.panel import Member, Panel
+
+BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#8a919c"
+_MAP_NAMES = {
+    1: ["mono"],
+    2: ["left", "right"],
+    4: ["primary, left", "primary, right", "ambient, left", "ambient, right"],
+}
+
+
+def calibration_plot(calibration: dict[str, Any]) -> bytes:
+    figure = Figure((4.2, 3.6), layout="constrained")
+    axes = _plain(figure.subplots())
+    confidence, accuracy, clips = (
+        np.array([one[key] for one in calibration["bins"]]) for key in ("confidence", "accuracy", "clips")
+    )
+    axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
+    axes.plot(confidence, accuracy, color=BLUE, linewidth=1)
+    axes.scatter(confidence, accuracy, 12 + 300 * clips / clips.sum(), BLUE, clip_on=False, zorder=3)
+    axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="confidence", ylabel="accuracy")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    return _png(figure)
+
+
+def curves_plot(member: Member) -> bytes:
+    """A line per fold: the losses, and beside them the validation accuracy."""
+    figure = Figure((5, 2))
+    figure.subplots_adjust(0.1, 0.22, 0.98, 0.87, wspace=0.35)
+    losses, accuracies = map(_plain, figure.subplots(1, 2))
+    lines = [(losses, "train/loss", BLUE), (losses, "val/loss", ORANGE), (accuracies, "val/accuracy", ORANGE)]
+    by_fold = [run.read_curves() for run in member.runs.values()]
+    for curves in by_fold:
+        for axes, key, colour in lines:
+            epochs, values = ([row[column] for row in curves if key in row] for column in ("epoch", key))
+            axes.plot(epochs, values, ".-" if len(epochs) < 3 else "-", color=colour, linewidth=1, alpha=0.8)
+    losses.set_ylim(0, min(losses.get_ylim()[1], 2 * by_fold[0][0]["train/loss"]))  # a spike would flatten the rest
+    accuracies.set(ylim=(0, 1), visible=member.folds != ("all",))
+    accuracies.yaxis.set_major_formatter(PercentFormatter(1))
+    for axes, title in [(losses, "loss"), (accuracies, "validation accuracy")]:
+        axes.set_title(title, fontsize=9)
+        axes.set_xlabel("epoch", fontsize=8)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    return _png(figure)
+
+
+def feature_maps(panel: Panel) -> list[tuple[str, bytes]]:
+    """The first clip's maps in each layout that the members use. One experiment's maps share a colour scale."""
+    examples: dict[str, dict[str, np.ndarray]] = {}
+    for run in (next(iter(member.runs.values())) for member in panel.members):
+        if run.example_file.exists():
+            maps = np.load(run.example_file).astype(np.float32)
+            method = f" ({run.settings['features.pae']})" if len(maps) == 4 and "features.pae" in run.settings else ""
+            named = {name + method: one for name, one in zip(_MAP_NAMES[len(maps)], maps, strict=True)}
+            examples.setdefault(run.settings["experiment.name"], {}).update(named)
+    pictures = []
+    for experiment, named in examples.items():
+        low, high = np.percentile(np.concatenate([one.ravel() for one in named.values()]), [1, 99.9])
+        for name, one in named.items():
+            buffer = io.BytesIO()
+            imsave(buffer, one.T, vmin=low, vmax=high, cmap="magma", origin="lower", format="png")
+            pictures.append((f"{experiment}: {name}" if len(examples) > 1 else name, buffer.getvalue()))
+    return pictures
+
+
+def _plain(axes: Axes) -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=8)
+    return axes
+
+
+def _png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=170)
+    return buffer.getvalue()

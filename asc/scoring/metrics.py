@@ -1,0 +1,126 @@
+"""Scores with 95% intervals. Clips of one location err together, so locations are resampled, not clips."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+RESAMPLES = 2000
+CALIBRATION_BINS = 10
+_MOST_UNITS = 2000  # more locations than this are pooled at random, which keeps the variance
+_SMALLEST_PROBABILITY = np.finfo(np.float32).eps  # scikit-learn's floor for such input
+
+Interval = list[float]
+
+
+class Sample:
+    """Scored clips: their true classes and their locations. All intervals share the same resamples."""
+
+    def __init__(self, targets: np.ndarray, groups: Sequence[str] | np.ndarray, classes: int) -> None:
+        self.targets, self.groups, self.classes = targets, np.asarray(groups), classes
+        names, numbers = np.unique(self.groups, return_inverse=True)
+        self.locations = len(names)
+        self._units = min(self.locations, _MOST_UNITS)
+        self._random = np.random.default_rng(0)
+        self._unit = (self._random.permutation(self.locations) % self._units)[numbers]
+
+    def subset(self, rows: np.ndarray) -> "Sample":
+        return Sample(self.targets[rows], self.groups[rows], self.classes)
+
+    def hits(self, probabilities: np.ndarray) -> np.ndarray:
+        return (probabilities.argmax(1) == self.targets).astype(float)
+
+    def scores(self, probabilities: np.ndarray) -> dict[str, Any]:
+        hits = self.hits(probabilities)
+        losses = -np.log(probabilities[np.arange(len(hits)), self.targets].clip(_SMALLEST_PROBABILITY, 1).astype(float))
+        right, total = self._by_class(hits), self._by_class(np.ones(len(hits)))
+        class_average = float(_mean_recall(right.sum(0), total.sum(0)))
+        resampled = _mean_recall(self._draws @ right, self._draws @ total)
+        return self.accuracy(hits) | {
+            "class_averaged_accuracy": class_average,
+            "class_averaged_interval": self._share_interval(class_average, resampled),
+            "log_loss": float(losses.mean()),
+            "log_loss_interval": self._positive_interval(losses),
+        }
+
+    def accuracy(self, hits: np.ndarray) -> dict[str, Any]:
+        return {"accuracy": float(hits.mean()), "interval": self._share_interval(hits.mean(), self._resampled(hits))}
+
+    def difference(self, by_seed: np.ndarray) -> tuple[float, Interval]:
+        """The mean of paired differences in hits, (seeds, clips). Several seeds add their own spread."""
+        differences, seeds = by_seed.mean(0), len(by_seed)
+        mean = float(differences.mean())
+        if self._units < 2:
+            return mean, [-1.0, 1.0]
+        # One imagined location in favour of each side, so that a few lucky ones settle nothing.
+        swings = np.abs(np.bincount(self._unit, differences))
+        swing = (swings[swings > 0].mean() if swings.any() else 1) / len(differences)
+        parts = [(self._variance(self._resampled(differences)) + 2 * swing**2, self._units - 1)]
+        if seeds > 1:
+            parts.append((by_seed.mean(1).var(ddof=1) / seeds, seeds - 1))
+        variance = sum(part for part, _ in parts)
+        freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts)  # Welch and Satterthwaite
+        margin = float(stats.t.ppf(0.975, freedom) * np.sqrt(variance))
+        return mean, [max(mean - margin, -1), min(mean + margin, 1)]
+
+    def confusion(self, probabilities: np.ndarray) -> np.ndarray:
+        """Counts, true classes down and predicted ones across."""
+        cells = self.targets * self.classes + probabilities.argmax(1)
+        return np.bincount(cells, minlength=self.classes**2).reshape(self.classes, self.classes)
+
+    def calibration(self, probabilities: np.ndarray) -> dict[str, Any]:
+        confidence, hits = probabilities.max(1), self.hits(probabilities)
+        number = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+        bins = [
+            {
+                "confidence": float(confidence[rows].mean()),
+                "accuracy": float(hits[rows].mean()),
+                "clips": int(rows.sum()),
+            }
+            for rows in (number == one for one in np.unique(number))
+        ]
+        error = sum(abs(one["confidence"] - one["accuracy"]) * one["clips"] for one in bins) / len(hits)
+        return {"expected_error": error, "mean_confidence": float(confidence.mean()), "bins": bins}
+
+    @cached_property
+    def _draws(self) -> np.ndarray:
+        """How often each resample holds each location."""
+        return self._random.multinomial(self._units, np.full(self._units, 1 / self._units), RESAMPLES).astype(float)
+
+    def _resampled(self, values: np.ndarray) -> np.ndarray:
+        return self._draws @ np.bincount(self._unit, values) / (self._draws @ np.bincount(self._unit))
+
+    def _by_class(self, values: np.ndarray) -> np.ndarray:
+        cells = self._unit * self.classes + self.targets
+        return np.bincount(cells, values, self._units * self.classes).reshape(self._units, self.classes)
+
+    def _variance(self, resampled: np.ndarray) -> float:
+        return float(resampled.var()) * self._units / (self._units - 1)  # resampling understates it by this much
+
+    def _share_interval(self, share: float, resampled: np.ndarray) -> Interval:
+        """Wilson's interval, for as many independent clips as would vary like the resamples.
+
+        Plain percentiles are too narrow for few locations, and have no width at all for a perfect score.
+        """
+        if self._units < 2:
+            return [0.0, 1.0]
+        variance, z = self._variance(resampled), stats.t.ppf(0.975, self._units - 1)
+        size = min(share * (1 - share) / variance, len(self.targets)) if variance > 1e-20 else self.locations
+        centre, margin = share + z**2 / (2 * size), z * np.sqrt(share * (1 - share) / size + (z / (2 * size)) ** 2)
+        low, high = (float(end / (1 + z**2 / size)) for end in (centre - margin, centre + margin))
+        return [max(min(low, float(share)), 0.0), min(max(high, float(share)), 1.0)]
+
+    def _positive_interval(self, values: np.ndarray) -> Interval | None:
+        """Symmetric on a log scale, as suits a mean that a few large losses pull upwards."""
+        mean = float(values.mean())
+        if self._units < 2 or mean == 0:
+            return None
+        factor = np.exp(stats.t.ppf(0.975, self._units - 1) * np.sqrt(self._variance(self._resampled(values))) / mean)
+        return [float(mean / factor), float(mean * factor)]
+
+
+def _mean_recall(right: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """Over the classes that have clips."""
+    return (right / np.maximum(total, 1)).sum(-1) / (total > 0).sum(-1)

@@ -1,0 +1,1 @@
+"""A study on disk, and the settings of its runs."""

@@ -1,0 +1,143 @@
+"""A study's folder: runs on the same clips and folds."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from asc.data.manifest import Clip, Manifest
+from asc.errors import AscError, some_of
+from asc.files import read_csv, shown, write_csv, write_json, write_text
+from asc.study.run import Run
+from asc.study.settings import PATH_SETTINGS, RunSettings
+
+FORMAT_VERSION = 1
+OUTPUTS = Path("outputs")
+_LAST_STUDY = OUTPUTS / ".last-study"
+_CLIP_COLUMNS = ["filename", "label", "group", "split", "fold", "digest"]
+_ELSEWHERE = "Give another folder with study=DIR, or delete this one."
+
+
+class Study:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.name = folder, folder.name
+
+    def __str__(self) -> str:
+        return shown(self.folder)
+
+    @classmethod
+    def open(cls, folder: Path | None) -> "Study":
+        """An existing study; by default the one trained last from this working directory."""
+        if folder is None:
+            if not _LAST_STUDY.exists():
+                raise AscError("Nothing has been trained here yet. Run `python -m asc.train`, or give study=DIR.")
+            folder = Path(_LAST_STUDY.read_text("utf-8"))
+        if not folder.exists():
+            raise AscError(f"The study {folder} does not exist.")
+        if not (folder / "study.json").exists():
+            raise AscError(f"{folder} is not a study: it has no study.json.")
+        return cls(folder.resolve())
+
+    def mark_as_last(self) -> None:
+        with suppress(OSError):  # only a convenience, and the working directory may be read-only
+            write_text(_LAST_STUDY, str(self))
+
+    def run(self, name: str) -> Run:
+        return Run(self.folder / "runs" / name)
+
+    def runs(self) -> list[Run]:
+        return [Run(folder) for folder in sorted((self.folder / "runs").glob("[!.]*/"))]
+
+    def lock(self) -> FileLock:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.folder / ".lock")
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        facts = self._read_json("study.json")
+        if facts.get("version") != FORMAT_VERSION:
+            raise AscError(f"{self} has format version {facts.get('version')}. Upgrade asc to open it.")
+        try:
+            header, *rows = read_csv(self.folder / "clips.csv")
+            clips = [_clip(header, row) for row in rows]
+            manifest = Manifest(**facts["data"], clips=clips)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise AscError(f"{self.folder / 'clips.csv'} or study.json is damaged: {error}") from error
+        if manifest.fingerprint != facts.get("fingerprint"):
+            raise AscError(f"{self.folder / 'clips.csv'} has been changed since the study was trained.")
+        return manifest
+
+    @property
+    def plan(self) -> dict[str, Any]:
+        """The last training command: its shared `overrides`, and the `runs` that it asked for."""
+        return self._read_json("plan.json")
+
+    def write_plan(self, overrides: Sequence[str], runs: Sequence[RunSettings]) -> None:
+        planned = [{"member": run.member, "fold": run.fold, "axes": run.axes} for run in runs]
+        write_json(self.folder / "plan.json", {"overrides": list(overrides), "runs": planned})
+
+    def check_settings(self, settings: RunSettings) -> None:
+        """Refuse a run whose settings differ from those that the study's work was done with."""
+        own = self.run(settings.name)
+        other = next((run for run in [own, *self.runs()] if run.holds_work), None)
+        if other is None:
+            return
+        differing = [key for key in settings.differences(other.settings) if key not in PATH_SETTINGS]
+        if other is own:
+            differing += [key for key, value in settings.axes.items() if own.settings.get(key) != value]
+        if differing:
+            values = (f"{key}={other.settings.get(key)}, not {settings.flat.get(key)}" for key in differing)
+            raise AscError(f"{other.name} in {self} was trained with {some_of(values, 4, '; ')}. {_ELSEWHERE}")
+
+    def adopt(self, manifest: Manifest) -> None:
+        """Record the clips and folds, or refuse them if the study's work was done on others."""
+        if (self.folder / "study.json").exists() and any(run.holds_work for run in self.runs()):
+            if not self.holds(manifest):
+                raise AscError(f"{self} was trained on other data: {difference(self.manifest, manifest)}. {_ELSEWHERE}")
+        else:
+            (self.folder / "study.json").unlink(missing_ok=True)
+        details = sorted({column for clip in manifest.clips for column in clip.details})
+        write_csv(
+            self.folder / "clips.csv", [_CLIP_COLUMNS + details, *(_row(clip, details) for clip in manifest.clips)]
+        )
+        data = {key: getattr(manifest, key) for key in ("name", "synthetic", "clip_seconds", "folds", "labels")}
+        facts = {"version": FORMAT_VERSION, "fingerprint": manifest.fingerprint, "data": data}
+        write_json(self.folder / "study.json", facts)
+
+    def holds(self, manifest: Manifest) -> bool:
+        return self._read_json("study.json").get("fingerprint") == manifest.fingerprint
+
+    def _read_json(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.folder / name).read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
+            raise AscError(f"{self.folder / name} cannot be read: {error}") from error
+
+
+def _row(clip: Clip, details: Sequence[str]) -> list[object]:
+    return [*(getattr(clip, column) for column in _CLIP_COLUMNS), *(clip.details.get(key, "") for key in details)]
+
+
+def _clip(header: Sequence[str], row: Sequence[str]) -> Clip:
+    filename, label, group, split, fold, digest, *rest = row
+    details = dict(zip(header[len(_CLIP_COLUMNS) :], rest, strict=True))
+    return Clip(filename, label, group, split, int(fold) if fold else None, details, digest=digest)
+
+
+def difference(old: Manifest, new: Manifest) -> str | None:
+    """The first thing in which `old` differs, in words."""
+    if old.clip_seconds != new.clip_seconds:
+        return f"its clips last {old.clip_seconds:g} s, not {new.clip_seconds:g} s"
+    before, after = ({clip.filename: clip for clip in manifest.clips} for manifest in (old, new))
+    if added := sorted(after.keys() - before.keys()):
+        return f"it lacks {some_of(added, 3)}"
+    if removed := sorted(before.keys() - after.keys()):
+        return f"it also had {some_of(removed, 3)}"
+    for field, word in [("digest", "audio"), ("label", "label"), ("group", "group"), ("fold", "fold or split")]:
+        if changed := [name for name in before if getattr(before[name], field) != getattr(after[name], field)]:
+            return f"the {word} of {some_of(changed, 3)} differs"
+    return "the classes differ" if old.labels != new.labels else None

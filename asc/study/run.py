@@ -1,0 +1,128 @@
+"""One run's folder. It counts as finished once `predictions.csv`, which is written last, exists."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import yaml
+from filelock import FileLock, Timeout
+
+from asc.data.manifest import Manifest
+from asc.errors import AscError
+from asc.files import read_csv, replacing, write_csv, write_json, write_text
+from asc.study.settings import RunSettings, flatten
+
+State = Literal["done", "running", "failed", "interrupted", "missing"]
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.name = folder, folder.name
+        self.model_file = folder / "model.safetensors"
+        self.predictions_file = folder / "predictions.csv"
+        self.checkpoint_file = folder / "checkpoint.pt"
+        self.failure_file = folder / "failure.txt"
+        self.example_file = folder / "example.npy"  # the maps of the study's first clip, for the report
+        self.lock_file = folder / ".lock"
+
+    @property
+    def finished(self) -> bool:
+        return self.predictions_file.exists() and self.model_file.exists()
+
+    @property
+    def state(self) -> State:
+        if self.finished:
+            return "done"
+        if self._is_locked():
+            return "running"
+        if self.failure_file.exists():
+            return "failed"
+        return "interrupted" if self.checkpoint_file.exists() else "missing"
+
+    @property
+    def holds_work(self) -> bool:
+        """Whether there is something here that a run with other settings would destroy."""
+        files = (self.predictions_file, self.model_file, self.checkpoint_file)
+        return (self.folder / "config.yaml").exists() and (any(map(Path.exists, files)) or self._is_locked())
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """As stored, by dotted name. They are not validated, so that older runs keep opening."""
+        try:
+            return flatten(yaml.safe_load((self.folder / "config.yaml").read_bytes()))
+        except (OSError, yaml.YAMLError, AttributeError) as error:
+            raise self._damaged("config.yaml", "cannot be read") from error
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """Member, fold, axes, command, versions and hardware."""
+        try:
+            return json.loads((self.folder / "run.json").read_bytes())
+        except (OSError, ValueError) as error:
+            raise self._damaged("run.json", "cannot be read") from error
+
+    def write_settings(self, settings: RunSettings) -> None:
+        text = yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+        write_text(self.folder / "config.yaml", text)
+
+    def write_record(self, record: dict[str, Any]) -> None:
+        write_json(self.folder / "run.json", record)
+
+    def write_curves(self, curves: Sequence[dict[str, float]]) -> None:
+        columns = list(dict.fromkeys(column for row in curves for column in row))
+        write_csv(self.folder / "curves.csv", [columns, *([row.get(key, "") for key in columns] for row in curves)])
+
+    def read_curves(self) -> list[dict[str, float]]:
+        try:
+            columns, *rows = read_csv(self.folder / "curves.csv")
+            return [{key: float(cell) for key, cell in zip(columns, row, strict=True) if cell} for row in rows]
+        except (OSError, ValueError) as error:
+            raise self._damaged("curves.csv", "cannot be read") from error
+
+    def write_example(self, maps: np.ndarray) -> None:
+        with replacing(self.example_file) as scratch, scratch.open("wb") as file:
+            np.save(file, maps)
+
+    def write_predictions(self, manifest: Manifest, clips: np.ndarray, probabilities: np.ndarray) -> None:
+        rows = [["filename", "split", "label", *manifest.labels]]
+        for index, row in zip(clips, probabilities.tolist(), strict=True):
+            clip = manifest.clips[index]
+            split = "test" if clip.split == "test" else "val"
+            rows.append([clip.filename, split, clip.label, *(f"{value:.7g}" for value in row)])
+        write_csv(self.predictions_file, rows)
+
+    def read_predictions(self, manifest: Manifest) -> np.ndarray:
+        """(clips, classes), joined to the manifest by name. The rows of clips that it trained on are NaN."""
+        held_out = np.concatenate([manifest.val(self.record["fold"]), manifest.test])
+        wanted = {manifest.clips[index].filename: index for index in held_out}
+        probabilities = np.full((len(manifest.clips), len(manifest.labels)), np.nan, np.float32)
+        try:
+            header, *rows = read_csv(self.predictions_file)
+            if header[3:] != manifest.labels:
+                raise self._damaged("predictions.csv", "has other classes than the study")
+            if len(rows) != len(wanted) or {row[0] for row in rows} != wanted.keys():
+                raise self._damaged("predictions.csv", "does not hold exactly the run's held-out clips")
+            if rows:
+                probabilities[[wanted[row[0]] for row in rows]] = np.array([row[3:] for row in rows], float)
+        except (ValueError, IndexError) as error:
+            raise self._damaged("predictions.csv", "cannot be read") from error
+        if not (np.allclose(probabilities[held_out].sum(1), 1, atol=1e-3) and (probabilities[held_out] >= 0).all()):
+            raise self._damaged("predictions.csv", "holds values that are not probabilities")
+        return probabilities
+
+    def _is_locked(self) -> bool:
+        if not self.lock_file.exists():
+            return False
+        try:
+            with FileLock(self.lock_file, timeout=0):
+                return False
+        except Timeout:
+            return True
+        except OSError:  # a read-only study
+            return False
+
+    def _damaged(self, name: str, problem: str) -> AscError:
+        return AscError(f"{self.folder / name} {problem}. Restore it, or delete that run and train it again.")

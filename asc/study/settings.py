@@ -1,0 +1,152 @@
+"""The settings of one run, checked, and the names that follow from them."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator
+
+from asc.components import Spec
+
+# Where a run happens and where it reports. Where the audio lies matters as little: its digests are compared.
+PLACE_SETTINGS = (
+    "study",
+    "wandb.",
+    "speed.",
+    "trainer.accelerator",
+    "data.mirror",
+    "experiment.axes",
+    "experiment.layouts",
+)
+PATH_SETTINGS = ("data.root", "data.manifest")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Window(Section):
+    frames: PositiveInt
+    hop: PositiveInt
+
+
+class Axis(Section):
+    """A setting that tells a study's members apart, and how it shows in their names."""
+
+    setting: str
+    tag: str = "{}"
+    tags: tuple[str, str] | None = None  # for false and true
+    usual: Any = None  # this value is left out of names
+    only_with: dict[str, Any] = {}  # without these settings, the axis has no effect
+
+    def name(self, value: Any) -> str:
+        if value == self.usual:
+            return ""
+        return self.tags[bool(value)] if self.tags else self.tag.format(value)
+
+
+class Experiment(Section):
+    name: str
+    layouts: list[Literal[1, 2, 4]]
+    axes: list[Axis]
+
+
+class TrainerSettings(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    max_epochs: PositiveInt
+    accelerator: Literal["auto", "cpu", "gpu", "cuda"]
+    precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"]
+    devices: PositiveInt
+
+    @field_validator("precision", mode="before")
+    @classmethod
+    def _spell_out(cls, value: Any) -> Any:
+        return {"32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed"}.get(str(value), value)
+
+
+class Speed(Section):
+    """Ways to compute the same thing faster."""
+
+    cuda_graphs: bool | Literal["auto"]
+    compile: bool | Literal["auto"]
+
+
+class Tracking(Section):
+    mode: Literal["auto", "online", "offline", "disabled"]
+    project: Annotated[str, Field(pattern=r"^[^/\\#?%:]{1,128}$")]
+    entity: str | None
+
+
+class RunSettings(Section):
+    study: Path | None
+    experiment: Experiment
+    data: Spec
+    fold: NonNegativeInt | Literal["all"]
+    seed: NonNegativeInt
+    channels: Literal[1, 2, 4]
+    cropping: bool
+    crop: Window | None
+    features: Spec
+    normalisation: Spec
+    network: Spec
+    module: Spec
+    augment: dict[str, Spec | None]
+    batch_size: PositiveInt
+    optimizer: Spec
+    schedule: Spec | None
+    average_last: Annotated[float, Field(ge=0, le=1)]
+    trainer: TrainerSettings
+    speed: Speed
+    wandb: Tracking
+
+    @field_validator("fold", mode="before")
+    @classmethod
+    def _number_or_all(cls, value: Any) -> Any:
+        if value != "all" and not (type(value) is int and value >= 0):
+            raise ValueError("it should be a number from 0, or all")
+        return value
+
+    @cached_property
+    def flat(self) -> dict[str, Any]:
+        return flatten(self.model_dump(mode="json"))
+
+    @cached_property
+    def axes(self) -> dict[str, Any]:
+        """The values of the axes that have an effect on this run."""
+        return {
+            axis.setting: self.flat.get(axis.setting)
+            for axis in self.experiment.axes
+            if all(self.flat[setting] == value for setting, value in axis.only_with.items())
+        }
+
+    @cached_property
+    def member(self) -> str:
+        names = (axis.name(self.axes[axis.setting]) for axis in self.experiment.axes if axis.setting in self.axes)
+        return "-".join(filter(None, names)) or self.experiment.name
+
+    @property
+    def name(self) -> str:
+        return run_name(self.member, self.fold)
+
+    def is_shared(self, setting: str) -> bool:
+        """Whether all the runs of a study have to agree on a setting."""
+        axes = [axis.setting for axis in self.experiment.axes]
+        return setting not in ("fold", *axes) and not setting.startswith(PLACE_SETTINGS)
+
+    def differences(self, other: Mapping[str, Any]) -> list[str]:
+        """The shared settings in which this run differs from another's flat settings."""
+        settings = dict.fromkeys([*self.flat, *other])
+        return [key for key in settings if self.is_shared(key) and self.flat.get(key) != other.get(key)]
+
+
+def run_name(member: str, fold: int | str) -> str:
+    return f"{member}-fold{fold}"
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in tree.items():
+        flat.update(flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value})
+    return flat

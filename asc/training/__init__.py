@@ -1,0 +1,1 @@
+"""The LightningModules, augmentation, and one run from start to finish."""

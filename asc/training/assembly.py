@@ -1,0 +1,85 @@
+"""Turning a run's settings into its parts, and finding what is wrong with them before anything trains."""
+
+import torch
+
+from asc import hardware
+from asc.components import build
+from asc.data.prepared import CorpusFeatures
+from asc.errors import AscError
+from asc.files import fingerprint
+from asc.models.classifier import Blueprint, Classifier
+from asc.study.settings import RunSettings
+
+_corpora: dict[str, CorpusFeatures] = {}
+
+
+def device_of(settings: RunSettings) -> torch.device:
+    return hardware.choose_device(settings.trainer.accelerator)
+
+
+def precision_of(settings: RunSettings) -> str:
+    if settings.trainer.precision != "auto":
+        return settings.trainer.precision
+    return "bf16-mixed" if hardware.has_bf16(device_of(settings)) else "32-true"
+
+
+def corpus_of(settings: RunSettings) -> CorpusFeatures:
+    """A process reads each corpus once, however many of its runs use it."""
+    layouts = sorted({*settings.experiment.layouts, settings.channels})
+    key = fingerprint([settings.data, settings.features, layouts, settings.trainer.accelerator])
+    if key not in _corpora:
+        corpus, front_end = build("data", settings.data), build("features", settings.features)
+        _corpora[key] = CorpusFeatures(corpus, front_end, layouts, device_of(settings))
+    for other in _corpora.keys() - {key}:
+        _corpora[other].release()
+    return _corpora[key]
+
+
+def blueprint_of(settings: RunSettings, corpus: CorpusFeatures) -> Blueprint:
+    return Blueprint(
+        features=settings.features,
+        channels=settings.channels,
+        clip_seconds=corpus.survey.clip_seconds,
+        frames=corpus.frames,
+        bands=corpus.front_end.bands,
+        crop=settings.crop if settings.cropping else None,
+        normalisation=settings.normalisation,
+        network=settings.network,
+        classes=len(corpus.survey.labels),
+        bf16=precision_of(settings) == "bf16-mixed",
+    )
+
+
+def crop_fits(settings: RunSettings, corpus: CorpusFeatures) -> bool:
+    return settings.crop is not None and settings.crop.frames <= corpus.frames
+
+
+def check_suits(settings: RunSettings, corpus: CorpusFeatures) -> None:
+    """Refuse settings that this corpus cannot serve."""
+    survey = corpus.survey
+    if settings.fold != "all" and settings.fold >= survey.folds:
+        raise AscError(
+            f"fold={settings.fold} does not exist: data={survey.corpus.name} has folds 0 to {survey.folds - 1}."
+        )
+    corpus.require_layout(settings.channels)
+    if settings.cropping and not crop_fits(settings, corpus):
+        raise AscError(
+            f"cropping=true needs clips at least as long as a crop ({settings.flat.get('crop.frames')} frames), "
+            f"and these have {corpus.frames}. Use cropping=false, or change crop.frames."
+        )
+
+
+def try_classifier(blueprint: Blueprint) -> Classifier:
+    """Build the classifier and show it one blank window."""
+    classifier = Classifier(blueprint).eval()
+    try:
+        with torch.inference_mode():
+            logits = classifier.network(torch.zeros(1, blueprint.channels, classifier.window, blueprint.bands))
+    except RuntimeError as error:
+        raise AscError(
+            f"The network cannot take {classifier.window} frames of {blueprint.bands} bands. "
+            f"Are data.clip_seconds, crop.frames or features.bands too small? ({error})"
+        ) from error
+    if logits.shape != (1, blueprint.classes):
+        raise AscError(f"The network should give (batch, {blueprint.classes}) logits, not {tuple(logits.shape)}.")
+    return classifier

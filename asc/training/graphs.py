@@ -1,0 +1,95 @@
+"""The GPU's fast path. At batch 32 a step is mostly kernel launches, so it is recorded once and replayed."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from pytorch_lightning import Trainer
+from torch import Tensor, nn
+
+from asc.study.settings import RunSettings
+
+Network = Callable[[Tensor], Tensor]
+Loss = Callable[[Tensor, Tensor, Network], Tensor]
+
+_WARM_UP_STEPS = 3  # cuDNN picks its algorithms in these, which it cannot do while it is being recorded
+_STEPS_THAT_REPAY_COMPILING = 15_000
+
+
+class _Recording(NamedTuple):
+    graph: torch.cuda.CUDAGraph
+    maps: Tensor
+    targets: Tensor
+    loss: Tensor
+    gradients: tuple[Tensor, ...]
+
+
+class StepGraphs:
+    """Augmentation, loss and gradients as one CUDA graph per batch size. The optimiser runs as usual."""
+
+    def __init__(self, loss: Loss, network: nn.Module, compiled: bool) -> None:
+        self._loss, self._network, self._compiled = loss, network, compiled
+        self._weights = [weight for weight in network.parameters() if weight.requires_grad]
+        self._recordings: dict[int, _Recording] = {}
+        self._current: _Recording | None = None
+
+    def __call__(self, maps: Tensor, targets: Tensor) -> Tensor:
+        if len(maps) not in self._recordings:
+            self._recordings[len(maps)] = self._record(maps.clone(), targets.clone())
+        recording = self._recordings[len(maps)]
+        recording.maps.copy_(maps)
+        recording.targets.copy_(targets)
+        recording.graph.replay()
+        if recording is not self._current:
+            self._current = recording
+            for weight, gradient in zip(self._weights, recording.gradients, strict=True):
+                weight.grad = gradient
+        return recording.loss.clone()
+
+    def _record(self, maps: Tensor, targets: Tensor) -> _Recording:
+        # An epoch's short last batch is not worth a second compilation.
+        network = (
+            torch.compile(self._network, dynamic=False) if self._compiled and not self._recordings else self._network
+        )
+        autocast = torch.get_autocast_dtype("cuda"), torch.is_autocast_enabled("cuda")
+
+        def step() -> tuple[Tensor, tuple[Tensor, ...]]:
+            with torch.autocast("cuda", *autocast, cache_enabled=False):  # a cached cast would go stale
+                loss = self._loss(maps, targets, network)
+            with torch.autocast("cuda", enabled=False):
+                gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
+            # Fused optimisers need each gradient laid out like its weight.
+            pairs = zip(self._weights, gradients, strict=True)
+            return loss.detach(), tuple(
+                gradient if gradient.stride() == weight.stride() else torch.empty_like(weight).copy_(gradient)
+                for weight, gradient in pairs
+            )
+
+        buffers = [buffer.clone() for buffer in self._network.buffers()]
+        stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            for _ in range(_WARM_UP_STEPS):
+                step()
+        with torch.cuda.graph(graph, stream=stream):
+            loss, gradients = step()
+        for buffer, before in zip(self._network.buffers(), buffers, strict=True):
+            buffer.copy_(before)
+        return _Recording(graph, maps, targets, loss, gradients)
+
+
+def step_graphs(loss: Loss, network: nn.Module, settings: RunSettings, trainer: Trainer) -> StepGraphs | None:
+    """None where a replay could differ from the code: a user's own module may branch or draw numbers in Python."""
+    simple = trainer.world_size == 1 and trainer.accumulate_grad_batches == 1 and trainer.precision != "16-mixed"
+    if trainer.strategy.root_device.type != "cuda" or not simple:
+        return None
+    own = all(
+        value.startswith(("asc.", "torch."))
+        for key, value in settings.flat.items()
+        if key.endswith("_target_") and not key.startswith("data.")
+    )
+    speed, steps = settings.speed, trainer.num_training_batches * settings.trainer.max_epochs
+    if not (own if speed.cuda_graphs == "auto" else speed.cuda_graphs):
+        return None
+    long = own and steps >= _STEPS_THAT_REPAY_COMPILING
+    return StepGraphs(loss, network, long if speed.compile == "auto" else speed.compile)

@@ -1,0 +1,13 @@
+study: null  # by default the study trained last; [DIR,DIR] combines several
+out: null  # by default ensemble/ in the study
+partial: false  # go on without the members whose runs are missing
+seed: 0
+
+forest:
+  trees: 500  # chosen
+  min_leaf: 2  # chosen
+
+wandb:  # null means as the study was trained
+  mode: null
+  project: null
+  entity: null

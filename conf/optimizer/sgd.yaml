@@ -1,0 +1,5 @@
+_target_: torch.optim.SGD
+lr: 0.01
+momentum: 0.9
+nesterov: true
+weight_decay: 0.0

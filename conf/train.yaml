@@ -1,0 +1,28 @@
+defaults:
+  - _self_
+  - trainer: default
+  - wandb: default
+  - experiment: yang2019
+  - data: demo
+  - optional scale: ${data}-${experiment}
+  - debug: null
+  - override hydra/job_logging: disabled
+  - override hydra/hydra_logging: disabled
+
+study: null  # by default a folder in outputs/, named after the data, the experiment and what else was changed
+fold: 0  # from 0, or `all` for one model on the whole training split
+seed: 0
+
+channels: 1  # 1 is mono, 2 left and right, 4 primary and ambient
+cropping: false
+crop: null
+
+module:
+  _target_: asc.training.module.SceneModule
+schedule: null
+augment: {}
+average_last: 0.0  # the final weights are the mean over this share of the epochs
+
+speed:  # on one CUDA GPU; `auto` applies them to asc's own networks and augmentations
+  cuda_graphs: auto
+  compile: auto  # and only to runs long enough to repay it

@@ -1,0 +1,3 @@
+mode: auto  # online if you have logged in, else offline; or online, offline, disabled
+project: ${oc.env:WANDB_PROJECT,asc}
+entity: null
