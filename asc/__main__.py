@@ -8,10 +8,12 @@ from asc.errors import suggest
 VERBS = {
     "prepare": "download and check a corpus, and cache its features",
     "train": "train one model, or with -m a sweep",
+    "status": "show which runs of a study are done, running, failed or missing",
     "ensemble": "combine and score a study's models",
     "predict": "classify recordings with a model file",
     "export": "write a model as ONNX",
     "dashboard": "save a W&B workspace, or upload offline runs",
+    "cache": "show the size of the cache, or clear it",
 }
 
 

@@ -1,6 +1,7 @@
 """The terminal: results go to standard output, notes and progress to standard error."""
 
 import re
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -83,3 +84,29 @@ def progress(title: str, total: float, done: float = 0) -> Iterator[Callable[[fl
         _bars.remove_task(task_id)
         if _notes.is_terminal and not _bars.tasks:
             _bars.stop()
+
+
+@contextmanager
+def watched_progress(title: str, total: int, count: Callable[[], int]) -> Iterator[None]:
+    """A bar for work that other processes may be doing: `count` says how much is done."""
+    over = threading.Event()
+
+    def watch(advance: Callable[[float], None]) -> None:
+        done = 0
+        while not over.wait(1):
+            if (now := count()) > done:
+                advance(now - done)
+                done = now
+
+    with progress(title, total) as advance:
+        watcher = threading.Thread(target=watch, args=[advance], daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            over.set()
+            watcher.join()
+
+
+def hide_progress() -> None:
+    _bars.disable = True

@@ -1,9 +1,11 @@
 """A training command's jobs: all composed before any starts, then handed to Hydra's launcher."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
 from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig
+from omegaconf import read_write
 
 from asc.commands.composer import Composer, key_of, quoted
 from asc.errors import AscError
@@ -74,13 +76,25 @@ class Sweep:
             raise AscError(f"study={folder} is a file, not a folder.")
         return Job(list(overrides), settings, Study(folder.resolve()))
 
-    def launch(self, jobs: Sequence[Job], task: Callable[[DictConfig], Any]) -> list[Any]:
-        """Run the task for each job, through whichever launcher was chosen."""
-        logs = jobs[0].study.folder / "hydra" / time.strftime("%Y-%m-%d_%H-%M-%S")
-        where = f"hydra.sweep.dir={quoted(str(logs))}"
-        config = self.composer.compose([*jobs[0].overrides, where], RunMode.MULTIRUN)
+    def launch(self, jobs: Sequence[Job], task: Callable[..., Any], at_once: int) -> list[Any]:
+        """Run `task(folder, places, config)` for each job, through whichever launcher was chosen.
+
+        `places` is how many jobs may run side by side on this machine, by default `at_once`, with their locks in
+        `folder`. It is 0 where jobs take turns or a cluster places them.
+        """
+        logs = jobs[0].study.folder / "hydra" / f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{os.getpid()}"
+        config = self.composer.compose([*jobs[0].overrides, f"hydra.sweep.dir={quoted(str(logs))}"], RunMode.MULTIRUN)
+        options = config.hydra.launcher
+        places = min(at_once, len(jobs)) if options._target_.endswith((".JoblibLauncher", ".LocalLauncher")) else 0
+        if options._target_.endswith(".JoblibLauncher"):
+            if options.backend not in (None, "loky"):
+                raise AscError("Runs need processes of their own: leave hydra.launcher.backend at loky.")
+            with read_write(options):
+                places = options.n_jobs = min(options.n_jobs, len(jobs)) if options.n_jobs > 0 else places
         context = HydraContext(self.composer.loader, Callbacks(config))
-        launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=task, config=config)
+        launcher = Plugins.instance().instantiate_launcher(
+            hydra_context=context, task_function=partial(task, logs, places), config=config
+        )
         overrides = [[*job.overrides, f"study={quoted(str(job.study.folder))}"] for job in jobs]
         return [result.return_value for result in launcher.launch(overrides, initial_job_idx=0)]
 

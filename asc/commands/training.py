@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
 
 from omegaconf import DictConfig
 
@@ -11,12 +13,15 @@ from asc.commands.composer import checked
 from asc.commands.corpus import describe_corpus, readable_corpus
 from asc.commands.describe import print_runs
 from asc.commands.sweep import Job, Sweep
-from asc.console import counted, note
+from asc.console import counted, hide_progress, note, watched_progress
 from asc.data.checks import note_absent_classes
 from asc.errors import AscError, some_of
 from asc.study.census import command
 from asc.study.settings import RunSettings
 from asc.training.assembly import check_suits, corpus_of, crop_fits, device_of, precision_of
+from asc.training.devices import Slots, jobs_that_fit
+
+_Titles = dict[tuple[str, str], tuple[str, list[str]]]  # by study and run: its title and shared overrides
 
 
 def train(sweep: Sweep, jobs: Sequence[Job]) -> int:
@@ -80,7 +85,7 @@ def _open_study(jobs: Sequence[Job]) -> None:
     settings, study = jobs[0].settings, jobs[0].study
     corpus = corpus_of(settings)
     members, folds = (dict.fromkeys(getattr(job.settings, key) for job in jobs) for key in ("member", "fold"))
-    done = sum(map(_is_done, jobs))
+    done = _count_done(jobs)
     note(f"Models  {len(jobs)} of {settings.experiment.name}" + (f", {done} already done" if done else ""))
     note(f"        {some_of(members, 12)}; fold {some_of(folds, 12)}; {counted(settings.trainer.max_epochs, 'epoch')}")
     note(f"Data    {describe_corpus(corpus)}")
@@ -103,21 +108,36 @@ def _launch(sweep: Sweep, jobs: Sequence[Job]) -> dict[str, str]:
         _key(job): (f"[{number}/{len(jobs)}] {job.settings.name}", job.shared_overrides)
         for number, job in enumerate(jobs, 1)
     }
+    at_once = jobs_that_fit(device_of(jobs[0].settings), jobs[0].settings.trainer.devices)
     for wait in (False, True):
-        pending = [job for job in jobs if not _is_done(job) and _key(job) not in failures]
-        if pending:
-            reasons = sweep.launch(pending, partial(_task, titles, wait))
+        if pending := [job for job in jobs if not _is_done(job) and _key(job) not in failures]:
+            try:
+                with watched_progress("All runs", len(pending), partial(_count_done, pending)):
+                    reasons = sweep.launch(pending, partial(_task, titles, wait), at_once)
+            except AscError:
+                raise
+            except Exception as error:  # a worker or a cluster job died without a word, as when memory runs out
+                reason = f"the launcher stopped: {type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+                reasons = [None if _is_done(job) else reason for job in pending]
             failures |= {_key(job): reason for job, reason in zip(pending, reasons, strict=True) if reason}
     return {name: reason for (_, name), reason in failures.items()}
+
+
+def _count_done(jobs: Sequence[Job]) -> int:
+    return sum(map(_is_done, jobs))
 
 
 def _key(job: Job) -> tuple[str, str]:
     return str(job.study.folder), job.settings.name
 
 
-def _task(titles: dict[tuple[str, str], tuple[str, list[str]]], wait: bool, config: DictConfig) -> str | None:
+def _task(titles: _Titles, wait: bool, folder: Path, places: int, config: DictConfig) -> str | None:
+    """Runs in this process, or wherever the launcher sends it."""
     from asc.training.job import run_job
 
     settings = checked(RunSettings, config)
     title, overrides = titles[str(settings.study), settings.name]
-    return run_job(settings, overrides, title, wait)
+    if places > 1:
+        hide_progress()  # the workers' bars would draw over each other
+    with Slots(folder, places).taken(device_of(settings), settings.trainer.devices) if places else nullcontext():
+        return run_job(settings, overrides, title, wait)

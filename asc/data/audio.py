@@ -21,7 +21,7 @@ LOWEST_RATE, HIGHEST_RATE = 4_000, 768_000
 LOUDEST_SAMPLE = 2.0**32  # float files are sometimes scaled like integers; far beyond that, powers overflow
 
 _STREAMED_SIZE = 0x7FFF0000  # a header written to a pipe holds a placeholder at least this large
-_CUT_CHUNK = re.compile(r"^ ?(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
+_CUT_CHUNK = re.compile(r"^ ?(?:data|SSND|riff) : (\d+) \(should be (\d+)\)", re.MULTILINE)
 _CUT_STREAM = re.compile(r"does not match value from 'ds64'|lacks an end-of-stream bit")
 
 

@@ -36,7 +36,10 @@ class Maps:
 
 @dataclass
 class Batches:
-    """Windows with their class numbers. With `shuffle`, torch's generator sets each pass's order."""
+    """Windows with their class numbers. With `shuffle`, torch's generator sets each pass's order.
+
+    Several processes each take a share of every batch, so the recipe's batch size stays what it is.
+    """
 
     maps: Maps
     first_frames: Tensor
@@ -44,6 +47,8 @@ class Batches:
     targets: Tensor
     batch_size: int
     shuffle: bool = False
+    rank: int = 0
+    processes: int = 1
 
     def __len__(self) -> int:
         return -(-len(self.targets) // self.batch_size)
@@ -53,7 +58,8 @@ class Batches:
         first_frames = self.first_frames[order.to(self.first_frames.device)]
         targets = self.targets[order].to(self.maps.device)
         for first in range(0, len(order), self.batch_size):
-            batch = slice(first, first + self.batch_size)
+            end = min(first + self.batch_size, len(order))
+            batch = slice(min(first + self.rank, end - 1), end, self.processes)  # no process may go without
             yield self.maps.gather(first_frames[batch], self.length), targets[batch]
 
 

@@ -36,12 +36,17 @@ class SceneDataModule(LightningDataModule):
         first_frames = self.maps.first_frames[self.train_clips]
         first_frames = (first_frames[:, None] + first_frames.new_tensor(self.starts)).flatten()
         targets = self.targets[self.train_clips].repeat_interleave(len(self.starts))
-        return Batches(self.maps, first_frames, self.window, targets, self.batch_size, shuffle=True)
+        return Batches(self.maps, first_frames, self.window, targets, self.batch_size, True, *self._place())
 
     def val_dataloader(self) -> Batches | list[Batches]:
-        return self.whole_clips(self.val_clips) if len(self.val_clips) else []
+        """Each clip once: Lightning's sampler would repeat some, to give every process as many."""
+        rank, processes = self._place()
+        return self.whole_clips(self.val_clips[rank::processes]) if len(self.val_clips) >= processes else []
 
     def whole_clips(self, clips: np.ndarray) -> Batches:
         windows = self.batch_size * (_GPU_SCORING_FACTOR if self.maps.device.type == "cuda" else 1)
         batch_size = max(1, windows // len(self.starts))
         return Batches(self.maps, self.maps.first_frames[clips], self.maps.frames, self.targets[clips], batch_size)
+
+    def _place(self) -> tuple[int, int]:
+        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)

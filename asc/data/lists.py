@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
 from asc.errors import AscError
 
@@ -48,7 +48,7 @@ def read_list(path: Path, required: Sequence[str], problems: list[str], header: 
             origin = f"{name} row {number}"
             if header and any(cells[len(columns) :]):
                 problems.append(f"{origin} has more cells than the header. Quote cells that hold {delimiter!r}.")
-            elif any("\n" in cell for column, cell in zip(columns, cells, strict=False) if column in _OTHER_NAMES):
+            elif _swallows_rows(cells, columns, delimiter):
                 problems.append(f"{origin} runs over several lines. Is a closing quote missing?")
             else:
                 cells += [""] * (len(columns) - len(cells))
@@ -68,13 +68,21 @@ def _read_text(path: Path) -> str:
         raise AscError(f"The list {path} does not exist." if not path.exists() else f"{path} is not a file.")
     if path.stat().st_size > MOST_BYTES:
         raise AscError(f"{path} is too large for a list: the limit is {MOST_BYTES // 10**6} MB.")
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=100, enable_fallback=False).best()
-    if text is None or "\0" in str(text):
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
         raise AscError(f'{path} is not a text file. From a spreadsheet, save it as "CSV UTF-8".')
-    if str(text).count("\n") > MOST_ROWS + _LINES_BEFORE_HEADER:
+    if text.count("\n") > MOST_ROWS + _LINES_BEFORE_HEADER:
         raise AscError(f"{path} is too long: the limit is {MOST_ROWS:,} rows.")
-    return str(text).replace("\ufeff", "").rstrip("\x1a")
+    return text.replace("\ufeff", "").rstrip("\x1a")
+
+
+def _swallows_rows(cells: Sequence[str], columns: Sequence[str], delimiter: str) -> bool:
+    """A note may run over several lines. A name may not, nor may a cell hold what looks like further rows."""
+    return any(
+        column in _OTHER_NAMES or any(line.count(delimiter) >= len(columns) - 1 for line in cell.split("\n")[1:])
+        for column, cell in zip(columns, cells, strict=False)
+        if "\n" in cell
+    )
 
 
 def _numbered_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

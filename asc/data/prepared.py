@@ -63,8 +63,10 @@ class CorpusFeatures:
         self.require_layout(layout)
         if self._maps is None or self._maps.channels != layout:
             self.release()
-            store = self.stores[layout]
-            self._maps = Maps(store, np.array([store.rows[clip.digest] for clip in clips]), self.device)
+            with self.stores[layout].locked() as store:  # read anew: the cache may have been rebuilt meanwhile
+                if any(clip.digest not in store.rows for clip in clips):
+                    raise AscError("The feature cache was cleared or damaged while in use. Run the command again.")
+                self._maps = Maps(store, np.array([store.rows[clip.digest] for clip in clips]), self.device)
         return self._maps
 
     def release(self) -> None:

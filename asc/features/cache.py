@@ -93,3 +93,12 @@ class FeatureStore:
 
 def _checksum(digest: bytes, row: bytes | memoryview) -> int:
     return xxhash.xxh3_64_intdigest(row, seed=xxhash.xxh3_64_intdigest(digest))
+
+
+def clear_features() -> None:
+    """Waits for writers. Processes that are reading keep their files until they close them."""
+    for folder in (cache_folder() / "features").glob("*/"):
+        with FileLock(folder / "lock"):
+            for path in folder.iterdir():
+                if path.name != "lock":
+                    path.unlink()

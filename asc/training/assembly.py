@@ -26,7 +26,7 @@ def precision_of(settings: RunSettings) -> str:
 def corpus_of(settings: RunSettings) -> CorpusFeatures:
     """A process reads each corpus once, however many of its runs use it."""
     layouts = sorted({*settings.experiment.layouts, settings.channels})
-    key = fingerprint([settings.data, settings.features, layouts, settings.trainer.accelerator])
+    key = fingerprint([settings.data, settings.features, layouts, str(device_of(settings))])
     if key not in _corpora:
         corpus, front_end = build("data", settings.data), build("features", settings.features)
         _corpora[key] = CorpusFeatures(corpus, front_end, layouts, device_of(settings))
@@ -62,6 +62,8 @@ def check_suits(settings: RunSettings, corpus: CorpusFeatures) -> None:
             f"fold={settings.fold} does not exist: data={survey.corpus.name} has folds 0 to {survey.folds - 1}."
         )
     corpus.require_layout(settings.channels)
+    if settings.batch_size < settings.trainer.devices:
+        raise AscError("trainer.devices is larger than batch_size, which the devices share.")
     if settings.cropping and not crop_fits(settings, corpus):
         raise AscError(
             f"cropping=true needs clips at least as long as a crop ({settings.flat.get('crop.frames')} frames), "

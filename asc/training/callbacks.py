@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import time
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -34,6 +35,7 @@ class EpochRecorder(Checkpoint):  # Lightning calls a Checkpoint after the modul
         self.run, self.module = run, module
         self.tracking_id = uuid.uuid4().hex[:12]
         self.tracker: wandb.Run | None = None
+        self.seconds_before, self._started = 0.0, time.monotonic()
 
     def resume(self) -> None:
         if self.run.checkpoint_file.exists():
@@ -43,7 +45,7 @@ class EpochRecorder(Checkpoint):  # Lightning calls a Checkpoint after the modul
                 note(f"The checkpoint of {self.run.name} is damaged, so it starts again.")
                 return
             self.module.restore(state)
-            self.tracking_id = state["tracking_id"]
+            self.tracking_id, self.seconds_before = state["tracking_id"], state["seconds"]
 
     def log_to(self, tracker: wandb.Run) -> None:
         self.tracker = tracker
@@ -53,8 +55,8 @@ class EpochRecorder(Checkpoint):  # Lightning calls a Checkpoint after the modul
 
     def on_train_epoch_end(self, trainer: Trainer, *_: Any) -> None:
         if self.tracker:
-            buffer = io.BytesIO()
-            torch.save(self.module.progress_state() | {"tracking_id": self.tracking_id}, buffer)
+            buffer, seconds = io.BytesIO(), self.seconds_before + time.monotonic() - self._started
+            torch.save(self.module.progress_state() | {"tracking_id": self.tracking_id, "seconds": seconds}, buffer)
             write_bytes(self.run.checkpoint_file, buffer.getbuffer())
             self._log_new_epochs(self.tracker)
 

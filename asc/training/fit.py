@@ -16,18 +16,20 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from asc import hardware
 from asc.components import build
-from asc.console import progress
+from asc.console import note, progress
 from asc.data.datamodule import SceneDataModule
 from asc.errors import AscError
 from asc.inference.model_file import save_classifier
 from asc.inference.served import Served
 from asc.models.classifier import Classifier
 from asc.study.folder import Study
+from asc.study.run import Run
 from asc.study.settings import RunSettings
 from asc.study.tracking import tracked
 from asc.training.assembly import blueprint_of, corpus_of, device_of, precision_of, try_classifier
 from asc.training.averaging import recompute_batch_norm
 from asc.training.callbacks import AdvanceBar, EpochRecorder
+from asc.training.devices import other_ranks
 from asc.training.module import Diverged, SceneModule, seed_stage
 
 _LIBRARIES = ("asc-lab", "torch", "torchaudio", "pytorch-lightning", "numpy", "soundfile", "soxr")
@@ -46,6 +48,7 @@ def rehearse(settings: RunSettings) -> None:
 
 
 def make_trainer(settings: RunSettings, epochs: int, callbacks: Sequence[Callback]) -> Trainer:
+    device, devices = device_of(settings), settings.trainer.devices
     options: dict[str, Any] = {
         "logger": False,
         "enable_progress_bar": False,
@@ -54,9 +57,11 @@ def make_trainer(settings: RunSettings, epochs: int, callbacks: Sequence[Callbac
         "num_sanity_val_steps": 0,
         "use_distributed_sampler": False,
         "benchmark": True,
+        "strategy": "ddp" if devices > 1 else "auto",
         "plugins": [LightningEnvironment()],  # Hydra's launchers deal with clusters, so Lightning should not
         **settings.trainer.model_dump(),
-        "accelerator": device_of(settings).type,
+        "accelerator": device.type,
+        "devices": [device.index] if device.type == "cuda" and devices == 1 else devices,
         "precision": precision_of(settings),
         "max_epochs": epochs,
         "callbacks": list(callbacks),
@@ -67,11 +72,9 @@ def make_trainer(settings: RunSettings, epochs: int, callbacks: Sequence[Callbac
         raise AscError(f"The trainer settings are not valid: {error}") from error
 
 
-def train_run(settings: RunSettings, study: Study, overrides: Sequence[str], title: str) -> None:
-    """Train, or go on from the last finished epoch. The caller holds the run's lock."""
-    started = time.monotonic()
-    run, corpus = study.run(settings.name), corpus_of(settings)
-    manifest = corpus.manifest
+def assemble(settings: RunSettings, run: Run) -> tuple[SceneModule, SceneDataModule, EpochRecorder]:
+    """The run as its last finished epoch left it, or freshly initialised."""
+    corpus = corpus_of(settings)
     seed_stage(settings, 0)
     classifier = Classifier(blueprint_of(settings, corpus)).to(corpus.device)
     module: SceneModule = build("module", settings.module, classifier, settings)
@@ -81,48 +84,57 @@ def train_run(settings: RunSettings, study: Study, overrides: Sequence[str], tit
     recorder.resume()
     if not module.curves:
         module.initialise(data)
+    return module, data, recorder
 
-    columns = {"member": settings.member, "synthetic": manifest.synthetic}
-    with tracked(
-        settings.wandb,
-        run.folder,
-        run_id=recorder.tracking_id,
-        name=run.name,
-        group=study.name,
-        job_type="train",
-        tags=["synthetic"] * manifest.synthetic,
-        config=settings.model_dump(mode="json") | columns,
-    ) as tracker:
-        recorder.log_to(tracker)
-        epochs = settings.trainer.max_epochs
-        with progress(title, epochs, len(module.curves)) as advance:
-            trainer = make_trainer(settings, epochs - len(module.curves), [AdvanceBar(advance), recorder])
-            try:
-                trainer.fit(module, datamodule=data)
-            except SystemExit as stop:  # how Lightning leaves after Ctrl-C or SIGTERM
-                raise KeyboardInterrupt from stop
-            _finalise(module, data)
-            held_out = np.concatenate([data.val_clips, manifest.test])
-            probabilities = _predict(classifier, data, held_out)
 
-        hits = probabilities.argmax(1) == manifest.targets[held_out]
-        parts = {"val": hits[: len(data.val_clips)], "test": hits[len(data.val_clips) :]}
-        scores = {split: float(part.mean()) for split, part in parts.items() if len(part)}
-        if not manifest.has_test_labels:
-            scores.pop("test", None)
-        tracker.summary.update({f"final/{split}_accuracy": score for split, score in scores.items()})
+def fit(module: SceneModule, data: SceneDataModule, callbacks: Sequence[Callback]) -> None:
+    epochs = module.settings.trainer.max_epochs - len(module.curves)
+    try:
+        make_trainer(module.settings, epochs, callbacks).fit(module, datamodule=data)
+    except SystemExit as stop:  # how Lightning leaves after Ctrl-C or SIGTERM, even with status 0
+        raise KeyboardInterrupt from stop
+    finally:
+        data.trainer = None  # what follows runs in this process alone, on every clip
 
-    record: dict[str, Any] = {
-        "member": settings.member,
-        "fold": settings.fold,
-        "axes": settings.axes,
-        "overrides": list(overrides),
+
+def train_run(settings: RunSettings, study: Study, overrides: Sequence[str], title: str) -> None:
+    """Train, or go on from the last finished epoch. The caller holds the run's lock."""
+    started = time.monotonic()
+    run, manifest = study.run(settings.name), corpus_of(settings).manifest
+    module, data, recorder = assemble(settings, run)
+    if module.curves:
+        note(f"{title} goes on after epoch {len(module.curves)}")
+    config = settings.model_dump(mode="json") | {"member": settings.member, "synthetic": manifest.synthetic}
+    identity: dict[str, Any] = {
+        "name": run.name,
+        "group": study.name,
+        "tags": ["synthetic"] * manifest.synthetic,
+        "config": config,
     }
-    record |= {"accuracy": scores, "seconds": round(time.monotonic() - started, 1), **_environment(settings)}
-    save_classifier(run.model_file, run.name, classifier, manifest)
-    run.write_record(record)
-    run.write_example(data.maps.gather(data.maps.first_frames[:1], corpus.frames)[0].cpu().numpy())
-    run.write_predictions(manifest, held_out, probabilities)
+    with (
+        tracked(settings.wandb, run.folder, run_id=recorder.tracking_id, job_type="train", **identity) as tracker,
+        progress(title, settings.trainer.max_epochs, len(module.curves)) as advance,
+    ):
+        recorder.log_to(tracker)
+        if len(module.curves) < settings.trainer.max_epochs:
+            with other_ranks(run, settings.trainer.devices):
+                fit(module, data, [AdvanceBar(advance), recorder])
+        _finalise(module, data)
+        held_out = {"val": data.val_clips, "test": manifest.test}
+        probabilities = _predict(module.classifier, data, held_out)
+        accuracy = {
+            split: float((probabilities[split].argmax(1) == manifest.targets[clips]).mean())
+            for split, clips in held_out.items()
+            if (manifest.targets[clips] >= 0).any()
+        }
+        tracker.summary.update({f"final/{split}_accuracy": score for split, score in accuracy.items()})
+
+    seconds = round(recorder.seconds_before + time.monotonic() - started, 1)
+    identity = {"member": settings.member, "fold": settings.fold, "axes": settings.axes, "overrides": list(overrides)}
+    save_classifier(run.model_file, run.name, module.classifier, manifest)
+    run.write_record(identity | {"accuracy": accuracy, "seconds": seconds} | _environment(settings))
+    run.write_example(data.maps.gather(data.maps.first_frames[:1], data.maps.frames)[0].cpu().numpy())
+    run.write_predictions(manifest, np.concatenate([*held_out.values()]), np.concatenate([*probabilities.values()]))
 
 
 def _finalise(module: SceneModule, data: SceneDataModule) -> None:
@@ -135,15 +147,17 @@ def _finalise(module: SceneModule, data: SceneDataModule) -> None:
         recompute_batch_norm(classifier.network, (classifier.normalise(maps) for maps, _ in data.train_dataloader()))
 
 
-def _predict(classifier: Classifier, data: SceneDataModule, clips: np.ndarray) -> np.ndarray:
+def _predict(classifier: Classifier, data: SceneDataModule, splits: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """As the model file will serve it. Each split has its own batches, so no test clip touches a validation row."""
     served = Served(classifier.blueprint, classifier.state_dict(), data.maps.device)
-    is_val = np.isin(clips, data.val_clips)
-    batches = [served(maps) for part in (clips[is_val], clips[~is_val]) for maps, _ in data.whole_clips(part)]
-    probabilities = torch.cat(batches).cpu().numpy() if batches else np.empty((0, classifier.blueprint.classes))
-    if not (np.isfinite(probabilities).all() and all(weight.isfinite().all() for weight in classifier.parameters())):
+    no_rows = torch.empty(0, classifier.blueprint.classes, device=data.maps.device)
+    probabilities = {
+        split: torch.cat([no_rows, *(served(maps) for maps, _ in data.whole_clips(clips))])
+        for split, clips in splits.items()
+    }
+    if not all(values.isfinite().all() for values in [*probabilities.values(), *classifier.state_dict().values()]):
         raise Diverged("The final weights give NaN. Try a lower optimizer.lr.")
-    return probabilities
+    return {split: values.cpu().numpy() for split, values in probabilities.items()}
 
 
 def _environment(settings: RunSettings) -> dict[str, Any]:

@@ -31,7 +31,6 @@ class StepGraphs:
         self._loss, self._network, self._compiled = loss, network, compiled
         self._weights = [weight for weight in network.parameters() if weight.requires_grad]
         self._recordings: dict[int, _Recording] = {}
-        self._current: _Recording | None = None
 
     def __call__(self, maps: Tensor, targets: Tensor) -> Tensor:
         if len(maps) not in self._recordings:
@@ -40,10 +39,8 @@ class StepGraphs:
         recording.maps.copy_(maps)
         recording.targets.copy_(targets)
         recording.graph.replay()
-        if recording is not self._current:
-            self._current = recording
-            for weight, gradient in zip(self._weights, recording.gradients, strict=True):
-                weight.grad = gradient
+        for weight, gradient in zip(self._weights, recording.gradients, strict=True):
+            weight.grad = gradient  # at every step, since Lightning drops the gradients before it validates
         return recording.loss.clone()
 
     def _record(self, maps: Tensor, targets: Tensor) -> _Recording:

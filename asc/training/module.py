@@ -100,12 +100,16 @@ class SceneModule(LightningModule):
         maps, targets = batch
         probabilities = self(maps)
         loss = F.nll_loss(probabilities.clamp_min(1e-15).log(), targets, reduction="none")
-        self._val_scores.append(torch.stack([loss, probabilities.argmax(1) == targets], 1))
+        self._val_scores.append(torch.stack([loss, probabilities.argmax(1) == targets, torch.ones_like(loss)]).sum(1))
 
     def on_train_epoch_end(self) -> None:
-        row = {"epoch": len(self.curves) + 1, "lr": self.rate, "train/loss": torch.stack(self._losses).mean().item()}
+        train_loss = self.trainer.strategy.reduce(torch.stack(self._losses).mean())
+        row = {"epoch": len(self.curves) + 1, "lr": self.rate, "train/loss": float(train_loss)}
         if self._val_scores:
-            row["val/loss"], row["val/accuracy"] = torch.cat(self._val_scores).mean(0).tolist()
+            loss, hits, clips = self.trainer.strategy.reduce(
+                torch.stack(self._val_scores).sum(0), reduce_op="sum"
+            ).tolist()
+            row["val/loss"], row["val/accuracy"] = loss / clips, hits / clips
         self._losses.clear()
         self._val_scores.clear()
         if not all(map(math.isfinite, row.values())):

@@ -1,0 +1,114 @@
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from asc import AscError
+from asc.data import lists
+from asc.data.checks import check_recordings
+from asc.data.corpora.custom import Custom
+
+CLEAN = """filename,label,group,fold,city
+a/1.wav,NA,g1,0,Lyon
+a/2.wav,01,g2,1,Köln
+b/3.wav,cafe/restaurant,g3,0,Lyon
+b/4 é.wav,Straße,g4,1,Köln
+b/5.wav,<b>,g5,1,Besançon
+"""
+
+
+def read(tmp_path, content):
+    (tmp_path / "list.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    problems = []
+    clips = check_recordings(
+        Custom(name="custom", manifest=tmp_path / "list.csv").recordings(problems), False, problems
+    )
+    return [(clip.filename, clip.label, clip.group, clip.fold, clip.details) for clip in clips], problems
+
+
+def test_labels_stay_text(tmp_path):
+    clips, problems = read(tmp_path, CLEAN)
+    assert [clip[1] for clip in clips] == ["NA", "01", "cafe/restaurant", "Straße", "<b>"] and not problems
+    assert clips[3] == ("b/4 é.wav", "Straße", "g4", 1, {"city": "Köln"})
+
+
+FORMS = {
+    "spaces": lambda text: text.replace(",", " , "),
+    "header case": lambda text: text.replace("filename,label,group", "File Name,LABEL,Group"),
+    "backslashes": lambda text: text.replace("a/", ".\\a\\").replace("b/", "b\\"),
+    "fold as 1.0": lambda text: text.replace(",1,", ",1.0,"),
+    "decomposed accents": lambda text: text.replace("Köln", unicodedata.normalize("NFD", "Köln")),
+    "empty columns": lambda text: text.replace("\n", ",,\n"),
+    "blank rows": lambda text: text.replace("\n", "\n\n,,,,\n"),
+    "title": lambda text: "Recordings, spring\n\n" + text,
+    "no last newline": str.rstrip,
+}
+
+
+@given(
+    st.sets(st.sampled_from(list(FORMS))),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+def test_a_list_as_people_save_it_equals_the_clean_one(tmp_path_factory, forms, delimiter, newline, encoding):
+    folder, text = tmp_path_factory.getbasetemp(), CLEAN
+    for name in (name for name in FORMS if name in forms and (name, encoding) != ("decomposed accents", "cp1252")):
+        text = FORMS[name](text)
+    assert read(folder, text.replace(",", delimiter).replace("\n", newline).encode(encoding)) == read(folder, CLEAN)
+
+
+@given(st.text("éßøñ公園ПаркÃ©€abc", min_size=1, max_size=8))
+def test_utf8_is_never_taken_for_another_encoding(tmp_path_factory, label):
+    clips, _ = read(tmp_path_factory.getbasetemp(), f"filename,label\na.wav,{label}\nb.wav,zz\n")
+    assert clips[0][1] == label
+
+
+def test_every_problem_is_listed_with_its_row(tmp_path):
+    rows = "a/1.wav,NA,g1,0,\nx.wav,,g6,0,\n,NA,g7,0,\ny.wav,na,g2,0,\nz.wav,NA,,one,\nw.wav,a,b,0,c,d\n"
+    report = "\n".join(read(tmp_path, CLEAN + rows)[1])
+    for expected in [
+        "row 7: a/1.wav is listed twice; see list.csv row 2",
+        "row 8: x.wav has no label",
+        "row 9 has no filename",
+        "'NA' (list.csv row 2) and 'na' (list.csv row 10) differ only by case",
+        "'g2' is in fold 1 (list.csv row 3) and fold 0 (list.csv row 10)",
+        "row 11: z.wav has no group",
+        "row 11: the fold is 'one'",
+        "row 12 has more cells",
+    ]:
+        assert expected in report
+
+
+def test_a_group_may_not_cross_the_test_split(tmp_path):
+    _, [problem] = read(tmp_path, "filename,label,group,split\na.wav,x,Park,Train\nb.wav,y,park,TEST\n")
+    assert "'park' is in the training split" in problem and "the test split" in problem
+
+
+def test_folds_counted_from_one_start_at_zero(tmp_path, capsys):
+    assert [clip[3] for clip in read(tmp_path, "filename,label,fold\na,x,1\nb,y,2\n")[0]] == [0, 1]
+    assert "fold=0 to fold=1" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("a.wav,bus\nb.wav,park\n", "no header row with the columns filename and label"),
+        ("filename,label,Label\n", "more than one column called label"),
+        (b"PK\x03\x04\x00\x00\x81\x8d", "not a text file"),
+        (b"", "no header row"),
+    ],
+)
+def test_an_ambiguous_list_names_the_cause(tmp_path, content, cause):
+    with pytest.raises(AscError, match=cause):
+        read(tmp_path, content)
+
+
+def test_an_open_quote_does_not_swallow_rows(tmp_path):
+    assert "row 2 runs over several lines" in read(tmp_path, CLEAN.replace(",Lyon", ',"Lyon', 1))[1][0]
+
+
+def test_a_list_past_the_limit_is_refused(tmp_path):
+    with pytest.raises(AscError, match="limit is 1,000,000 rows"):
+        read(tmp_path, "filename,label\n" + "a,b\n" * (lists.MOST_ROWS + 100))

@@ -1,0 +1,205 @@
+"""Running the real commands, and making audio for them."""
+
+import atexit
+import csv
+import json
+import multiprocessing
+import os
+import runpy
+import struct
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+
+ROOT = Path(__file__).parent.parent
+RATE = 44_100
+TINY = ["network.widths=[8,8,8,16]", "network.hidden=16", "crop.frames=20", "crop.hop=5", "trainer.max_epochs=2"]
+SMALL_DEMO = ["data.train_locations=4", "data.test_locations=2", "data.clip_seconds=0.6", "batch_size=8"]
+SMALL_DEMO += ["network.widths=[8,8,16,16]", "crop.frames=20", "crop.hop=7", "trainer.max_epochs=4"]
+
+# Each command gets a process of its own, forked from one that has already spent the seconds on these imports.
+_processes = multiprocessing.get_context("forkserver")
+_processes.set_forkserver_preload(["pytorch_lightning", "torchaudio", "sklearn.ensemble", "matplotlib.figure", "wandb"])
+
+
+class Finished(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+class Started:
+    def __init__(self, verb, arguments, folder, environment, prelude):
+        self._streams = tempfile.TemporaryDirectory()
+        job = (verb, [str(argument) for argument in arguments], folder, environment, self._streams.name, prelude)
+        self.process = _processes.Process(target=_as_main, args=job)
+        self.process.start()
+
+    def wait(self, seconds=400):
+        self.process.join(seconds)
+        hung = self.process.is_alive()
+        if hung:
+            self.process.kill()
+        with self._streams as folder:
+            streams = [Path(folder, name) for name in ("out", "err")]
+            out, err = (path.read_text(errors="replace") if path.exists() else "" for path in streams)
+        assert not hung, err
+        return Finished(self.process.exitcode, out, err)
+
+
+class Shell:
+    """`python -m asc.VERB` in a folder. `prelude` is Python that runs in the command's process first."""
+
+    def __init__(self, folder, gpu=False):
+        self.folder = Path(folder)
+        self.environment = {} if gpu else {"CUDA_VISIBLE_DEVICES": ""}
+
+    def start(self, verb, *arguments, prelude=""):
+        return Started(verb, arguments, self.folder, dict(os.environ) | self.environment, prelude)
+
+    def run(self, verb, *arguments, prelude=""):
+        return self.start(verb, *arguments, prelude=prelude).wait()
+
+    def ok(self, verb, *arguments, prelude=""):
+        finished = self.run(verb, *arguments, prelude=prelude)
+        assert finished.status == 0, finished.err
+        return finished
+
+    def refuses(self, verb, *arguments, prelude=""):
+        """The message of a command that has to fail plainly."""
+        finished = self.run(verb, *arguments, prelude=prelude)
+        assert finished.status not in (0, None) and "Traceback" not in finished.err, finished.err
+        return finished.err
+
+
+def _as_main(verb, arguments, folder, environment, streams, prelude):
+    os.setsid()
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    for descriptor, name in [(1, "out"), (2, "err")]:
+        os.dup2(os.open(Path(streams, name), os.O_WRONLY | os.O_CREAT), descriptor)
+    sys.argv = [verb, *arguments]
+    try:
+        exec(prelude, {})
+        runpy.run_module(f"asc.{verb}", run_name="__main__", alter_sys=True)
+    finally:
+        if "joblib.externals.loky" in sys.modules:
+            sys.modules["joblib.externals.loky"].get_reusable_executor().shutdown()
+        atexit._run_exitfuncs()
+
+
+def killed_on_opening(pattern, times=1, action="os.kill(os.getpid(), 9)"):
+    """A prelude that acts when the command opens a file whose path holds `pattern` for the nth time."""
+    return f"""
+import errno, itertools, os, sys
+count = itertools.count(1)
+def watch(event, arguments):
+    if event == "open" and {pattern!r} in str(arguments[0]) and next(count) == {times}:
+        {action}
+sys.addaudithook(watch)
+"""
+
+
+def sound(seed, seconds=0.6, hertz=1000, channels=2, rate=RATE):
+    """A tone in noise, (samples, channels)."""
+    random = np.random.default_rng(seed)
+    time = np.arange(round(seconds * rate)) / rate
+    tone = 0.1 * np.sin(2 * np.pi * hertz * random.uniform(0.95, 1.05) * time)
+    return (tone[:, None] * random.uniform(0.5, 1, channels) + random.normal(0, 0.01, (len(time), channels))).astype(
+        "f"
+    )
+
+
+def write_audio(path, waveform, rate=RATE, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, waveform, rate, **options)
+    return path
+
+
+def write_rows(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def read_rows(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def write_corpus(folder, labels=("bus", "park", "tram"), places=6, takes=2, test_places=2, **options):
+    """Returns the path of its list. The last `test_places` locations of each class are the test split."""
+    rows = []
+    for number, label in enumerate(labels):
+        for place in range(places):
+            for take in range(takes):
+                name = f"audio/{number}-{place}-{take}.wav"
+                write_audio(folder / name, sound([number, place, take], hertz=300 * 3 ** (number % 4), **options))
+                split = "test" if place >= places - test_places else "train"
+                rows.append({"filename": name, "label": label, "group": f"{number}-{place}", "split": split})
+    return write_rows(folder / "list.csv", rows)
+
+
+def custom(manifest):
+    return ["data=custom", f"data.manifest={manifest}", *TINY]
+
+
+def results_of(study):
+    return json.loads((study / "ensemble" / "results.json").read_text())
+
+
+def probabilities_in(rows, labels):
+    return np.array([[float(row[label]) for label in labels] for row in rows])
+
+
+class WandbRun(NamedTuple):
+    name: str
+    group: str
+    config: dict
+    history: list
+    summary: dict
+    exit_code: int | None
+
+
+def offline_runs(folder):
+    """The W&B runs under a folder, read back from their transaction logs."""
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    def values(items):
+        return {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
+
+    runs = []
+    for path in sorted(folder.glob("**/offline-run-*/*.wandb")):
+        records = [Record.FromString(payload) for payload in _leveldb_records(path.read_bytes())]
+        of = {kind: [getattr(one, kind) for one in records if one.HasField(kind)] for kind in WANDB_RECORDS}
+        [run] = of["run"][:1]
+        history = [values(row.item) for row in of["history"]]
+        summary = values(item for record in of["summary"] for item in record.update)
+        exit_code = of["exit"][0].exit_code if of["exit"] else None
+        runs.append(WandbRun(run.display_name, run.run_group, values(run.config.update), history, summary, exit_code))
+    return runs
+
+
+WANDB_RECORDS = ("run", "history", "summary", "exit")
+
+
+def _leveldb_records(log, block=32768, header=7):
+    position, payload = header, b""
+    while position + header <= len(log):
+        if block - position % block < header:
+            position += block - position % block
+            continue
+        length, kind = struct.unpack_from("<HB", log, position + 4)
+        payload += log[position + header : position + header + length]
+        position += header + length
+        if kind in (1, 4):  # whole, or the last piece
+            yield payload
+            payload = b""
