@@ -1,6 +1,5 @@
 """Running the real commands, and making audio for them."""
 
-import atexit
 import csv
 import json
 import multiprocessing
@@ -90,7 +89,7 @@ def _as_main(verb, arguments, folder, environment, streams, prelude):
     finally:
         if "joblib.externals.loky" in sys.modules:
             sys.modules["joblib.externals.loky"].get_reusable_executor().shutdown()
-        atexit._run_exitfuncs()
+        sys.modules["wandb"].teardown()  # a forked process runs no exit handlers
 
 
 def killed_on_opening(pattern, times=1, action="os.kill(os.getpid(), 9)"):

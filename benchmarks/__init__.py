@@ -1,0 +1,1 @@
+"""Times asc through its own commands, beside its peers in the same run."""

@@ -1,0 +1,41 @@
+"""usage: python -m benchmarks [NAME ...]
+
+Without names, all of them. They use a GPU if there is one, and scratch space under TMPDIR.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from asc import hardware
+from asc.console import note, print_table
+from benchmarks import features, prediction, scale, training
+from benchmarks.harness import Bench
+
+BENCHMARKS = {
+    "features": features.beside_peers,
+    "training": training.beside_peers,
+    "paper": training.paper_sweep,
+    "prediction": prediction.beside_peer,
+    "long": prediction.long_recordings,
+    "clips": scale.cost_per_clip,
+    "commands": scale.commands,
+}
+
+
+def main(names: list[str]) -> None:
+    if set(names) - BENCHMARKS.keys():
+        sys.exit(f"{__doc__}\nThe names are {', '.join(BENCHMARKS)}.")
+    device = hardware.choose_device()
+    print(f"{hardware.describe(device)}, {'bf16' if hardware.has_bf16(device) else 'no bf16'}")
+    for name in names or BENCHMARKS:
+        note(f"Running {name} ...")
+        with tempfile.TemporaryDirectory() as folder:
+            if rows := list(BENCHMARKS[name](Bench(Path(folder), device))):
+                print()
+                print_table([name, "asc", "peer", "ratio", "asc's peak memory"], rows, text_columns=3)
+                sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
