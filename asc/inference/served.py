@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,7 @@ from torch.nn.utils import fuse_conv_bn_eval, parametrize
 
 from asc import hardware
 from asc.models.classifier import Blueprint, Classifier
+from asc.models.convolution import SameConv2d
 
 
 class Served:
@@ -39,8 +41,12 @@ def frozen(blueprint: Blueprint, weights: Mapping[str, Tensor]) -> Classifier:
             parametrize.remove_parametrizations(module, "weight")
     for layers in [module for module in classifier.modules() if type(module) is nn.Sequential]:
         for index, (convolution, norm) in enumerate(pairwise(list(layers))):
-            if type(convolution) is nn.Conv2d and type(norm) is nn.BatchNorm2d and norm.track_running_stats:
-                layers[index], layers[index + 1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
+            if (
+                type(convolution) in (nn.Conv2d, SameConv2d)
+                and type(norm) is nn.BatchNorm2d
+                and norm.track_running_stats
+            ):
+                layers[index], layers[index + 1] = fuse_conv_bn_eval(cast(nn.Conv2d, convolution), norm), nn.Identity()
     classifier.network.to(memory_format=torch.channels_last)
     return classifier.requires_grad_(False)
 

@@ -5,6 +5,8 @@ from typing import Annotated
 from pydantic import AfterValidator, PositiveInt, validate_call
 from torch import Tensor, nn
 
+from asc.models.convolution import SameConv2d
+
 
 def _odd(size: int) -> int:
     if size % 2 == 0:
@@ -37,8 +39,8 @@ class YangCNN(nn.Module):
         kernel = crop_kernel if cropping else full_kernel
         layers: list[nn.Module] = []
         for width, pool in zip(widths, [*pools, 1], strict=True):
-            layers += [*_convolution(channels, width, kernel), nn.ReLU(inplace=True)]
-            layers += _convolution(width, width, kernel)
+            layers += [SameConv2d(channels, width, kernel), nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
+            layers += [SameConv2d(width, width, kernel), nn.BatchNorm2d(width)]
             # Pooling commutes with the ReLU; doing it first leaves the ReLU a fraction of the work.
             layers += [nn.MaxPool2d(pool), nn.ReLU()] if pool > 1 else [nn.ReLU(inplace=True)]
             channels, kernel = width, 3
@@ -47,8 +49,3 @@ class YangCNN(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         return self.head(self.body(maps).mean((2, 3)))
-
-
-def _convolution(inputs: int, outputs: int, kernel: int) -> list[nn.Module]:
-    # Batch normalisation would cancel a bias.
-    return [nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False), nn.BatchNorm2d(outputs)]

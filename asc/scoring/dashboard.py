@@ -107,5 +107,5 @@ def build_workspace(entity: str, project: str, study: str) -> Any:
         name=study,
         sections=[workspaces.Section(name=name, panels=content, is_open=True) for name, content in sections.items()],
         settings=workspaces.WorkspaceSettings(max_runs=100),
-        runset_settings=workspaces.RunsetSettings(filters=[workspaces.Metric("Group") == study]),
+        runset_settings=workspaces.RunsetSettings(filters=workspaces.And(workspaces.Metric("Group") == study)),
     )

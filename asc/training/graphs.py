@@ -1,5 +1,6 @@
 """The GPU's fast path. At batch 32 a step is mostly kernel launches, so it is recorded once and replayed."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ Network = Callable[[Tensor], Tensor]
 Loss = Callable[[Tensor, Tensor, Network], Tensor]
 
 _WARM_UP_STEPS = 3  # cuDNN picks its algorithms in these, which it cannot do while it is being recorded
-_STEPS_THAT_REPAY_COMPILING = 15_000
+_CELLS_THAT_REPAY_COMPILING = 15e9  # of input, over a run: on an H100 it costs 30 s and saves 2 s per 1e9
 
 
 class _Recording(NamedTuple):
@@ -27,8 +28,9 @@ class _Recording(NamedTuple):
 class StepGraphs:
     """Augmentation, loss and gradients as one CUDA graph per batch size. The optimiser runs as usual."""
 
-    def __init__(self, loss: Loss, network: nn.Module, compiled: bool) -> None:
-        self._loss, self._network, self._compiled = loss, network, compiled
+    def __init__(self, loss: Loss, network: nn.Module, compile_from: float) -> None:
+        """The network is compiled if a batch has at least `compile_from` cells."""
+        self._loss, self._network, self._compile_from = loss, network, compile_from
         self._weights = [weight for weight in network.parameters() if weight.requires_grad]
         self._recordings: dict[int, _Recording] = {}
 
@@ -45,9 +47,8 @@ class StepGraphs:
 
     def _record(self, maps: Tensor, targets: Tensor) -> _Recording:
         # An epoch's short last batch is not worth a second compilation.
-        network = (
-            torch.compile(self._network, dynamic=False) if self._compiled and not self._recordings else self._network
-        )
+        compiled = maps.numel() >= self._compile_from and not self._recordings
+        network = torch.compile(self._network, dynamic=False) if compiled else self._network
         autocast = torch.get_autocast_dtype("cuda"), torch.is_autocast_enabled("cuda")
 
         def step() -> tuple[Tensor, tuple[Tensor, ...]]:
@@ -88,5 +89,5 @@ def step_graphs(loss: Loss, network: nn.Module, settings: RunSettings, trainer: 
     speed, steps = settings.speed, trainer.num_training_batches * settings.trainer.max_epochs
     if not (own if speed.cuda_graphs == "auto" else speed.cuda_graphs):
         return None
-    long = own and steps >= _STEPS_THAT_REPAY_COMPILING
-    return StepGraphs(loss, network, long if speed.compile == "auto" else speed.compile)
+    repaid = _CELLS_THAT_REPAY_COMPILING / steps if own else math.inf
+    return StepGraphs(loss, network, {"auto": repaid, True: 0, False: math.inf}[speed.compile])

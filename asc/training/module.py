@@ -51,12 +51,12 @@ class SceneModule(LightningModule):
         """What a fresh model takes from its training clips before the first step."""
         self.classifier.normalise.fit(maps for maps, _ in data.whole_clips(data.train_clips))
 
-    def loss(self, maps: Tensor, targets: Tensor, network: Network | None = None) -> Tensor:
+    def loss(self, maps: Tensor, targets: Tensor, network: Network) -> Tensor:
         maps = self.classifier.normalise(maps)
         labels = (targets[:, None] == torch.arange(self.classifier.blueprint.classes, device=maps.device)).float()
         for augment in self.augmentations:
             maps, labels = augment(maps, labels)
-        return F.cross_entropy((network or self.classifier.network)(maps).float(), labels)
+        return F.cross_entropy(network(maps).float(), labels)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         fast = {"fused" if self.device.type == "cuda" else "foreach": True}
@@ -84,7 +84,7 @@ class SceneModule(LightningModule):
                 group["lr"] = self.rate
 
     def training_step(self, batch: tuple[Tensor, Tensor], index: int) -> Tensor:
-        loss = self._graphs(*batch) if self._graphs else self.loss(*batch)
+        loss = self._graphs(*batch) if self._graphs else self.loss(*batch, self.classifier.network)
         self._losses.append(loss.detach())
         return loss
 

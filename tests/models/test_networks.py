@@ -4,6 +4,7 @@ import yaml
 from torch.utils.flop_counter import FlopCounterMode
 
 from asc.components import build
+from asc.models import convolution
 from asc.models.normalisation import MinMax, Standardise
 from tests.support import ROOT
 
@@ -76,3 +77,13 @@ def test_normalisations_use_all_batches():
     assert (scaled(maps).min(), scaled(maps).max()) == (0, 1)
     torch.testing.assert_close(standardised(maps).std((0, 1, 2), correction=0), torch.ones(5))
     torch.testing.assert_close(standardised(maps).mean((0, 1, 2)), torch.zeros(5), atol=1e-5, rtol=0)
+
+
+def test_the_faster_gradient_is_the_usual_one(monkeypatch):
+    layer = convolution.SameConv2d(32, 8, 7).to(memory_format=torch.channels_last)
+    maps = torch.randn(6, 32, 9, 11).to(memory_format=torch.channels_last).requires_grad_()
+    gradients = []
+    for faster in (True, False):
+        monkeypatch.setattr(convolution, "_SLOW_CHANNELS_LAST_GRADIENT", faster)
+        gradients.append(torch.autograd.grad(layer(maps).square().mean(), [maps, layer.weight]))
+    torch.testing.assert_close(*gradients)
