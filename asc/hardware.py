@@ -49,9 +49,10 @@ def describe(device: torch.device) -> str:
 def keep_freed_memory() -> None:
     """Have glibc reuse large blocks. By default it unmaps them, and every step page-faults its tensors anew."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4  # from <malloc.h>
+        trim_threshold, top_pad, mmap_max = -1, -2, -4  # from <malloc.h>
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(mmap_max, 0)
+        mallopt(top_pad, 2**26)  # or the heaps of worker threads are still given back
         mallopt(trim_threshold, 2**31 - 1)
 
 

@@ -99,10 +99,10 @@ def check_samples(waveform: np.ndarray, name: str) -> None:
 def resample(waveform: np.ndarray, rate: float, new_rate: int) -> np.ndarray:
     if rate == new_rate:
         return waveform
-    resampled = soxr.resample(waveform, rate, new_rate, quality="HQ")
+    resampled = soxr.resample(np.asfortranarray(waveform), rate, new_rate, quality="HQ")  # faster channel by channel
     # Rounding the length up, as librosa does, keeps the last frame equal to the papers' features.
     missing = int(-(-len(waveform) * new_rate // rate)) - len(resampled)
-    return np.pad(resampled, ((0, missing), (0, 0))) if missing > 0 else resampled
+    return np.hstack([resampled.T, np.zeros((waveform.shape[1], missing), np.float32)]).T if missing > 0 else resampled
 
 
 def fit_length(waveform: np.ndarray, samples: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The one front end, from waveforms to mel maps, for training, prediction and export alike."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -10,8 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, validate_call
 from torch import Tensor, nn
 
 from asc.data import audio
-from asc.features import pae as primary_ambient
-from asc.features.pae import Method, power, to_planes
+from asc.features.pae import Method, power, primary_part, to_planes
 
 LAYOUTS = (1, 2, 4)
 """Mono; left and right; primary left and right, then ambient left and right."""
@@ -98,25 +97,25 @@ class MelFrontEnd(nn.Module):
         """(..., 1 or 2, samples) to one (..., channels, frames, bands) per layout, from a single STFT."""
         with torch.autocast(waveform.device.type, enabled=False):
             planes = to_planes(self.stft(waveform.float()))
-            return [self._mel(self._powers(planes, layout)) for layout in layouts]
+            return [torch.cat([*map(self._mel, self._powers(planes, layout))], -3) for layout in layouts]
 
-    def _powers(self, planes: Tensor, layout: int) -> Tensor:
+    def _powers(self, planes: Tensor, layout: int) -> Iterator[Tensor]:
         # Channels are combined before they are squared: the expanded square cancels in float32.
-        if layout == 1:
-            return power(
-                planes if planes.shape[-4] == 1 else planes[..., :1, :, :, :].lerp(planes[..., 1:, :, :, :], 0.5)
-            )
-        if layout == 2:
-            return power(planes)
-        primary = primary_ambient.primary_part(planes, self.pae, self.pae_bands)
-        return torch.cat([power(primary), power(planes - primary)], -3)
+        if layout == 4:
+            direction, source = primary_part(planes, self.pae, self.pae_bands)
+            yield direction.squeeze(-3).square() * power(source)
+            planes = torch.addcmul(planes, -direction, source)
+        elif layout == 1 and planes.shape[-4] == 2:
+            planes = planes[..., :1, :, :, :].lerp(planes[..., 1:, :, :, :], 0.5)
+        yield power(planes)
 
     def _mel(self, powers: Tensor) -> Tensor:
         if self.scale == "log":
             return self._filter(powers.sqrt_()).clamp_min_(self.floor).log_()
         peak = powers.amax((-2, -1), keepdim=True)  # of this channel of this clip alone
         floor = (peak * 10 ** (-self.top_db / 10)).clamp_min(self.floor)
-        return self._filter(powers.clamp_min_(floor).log_()) * (10 / np.log(10)) + self.a_weighting
+        # log2 is the fastest of torch's logarithms, and the filters are linear, so the rest can follow them.
+        return self._filter(powers.clamp_min_(floor).log2_()) * (10 * np.log10(2)) + self.a_weighting
 
     def _filter(self, spectra: Tensor) -> Tensor:
         return torch.cat([spectra[..., bins] @ self.filters[bins, bands] for bins, bands in self._blocks], -1)

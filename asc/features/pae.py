@@ -16,20 +16,25 @@ _NO_AMBIENCE = 1e-5  # where the ambient share is below this, `apes` is 0/0
 
 def primary_ambient(spectrum: Tensor, method: Method = "ls", bands: int = 1) -> tuple[Tensor, Tensor]:
     """Split a complex stereo STFT, (..., 2, bins, frames) as torch gives it, into two of the same shape."""
-    primary = primary_part(to_planes(spectrum), method, bands)
-    primary = torch.complex(*primary.unbind(-3)).transpose(-1, -2)
+    direction, source = primary_part(to_planes(spectrum), method, bands)
+    primary = torch.complex(*(direction * source).unbind(-3)).transpose(-1, -2)
     return primary, spectrum - primary
 
 
 def to_planes(spectrum: Tensor) -> Tensor:
     """Complex (..., bins, frames) to real (..., 2, frames, bins): a plane each for real and imaginary."""
-    return torch.view_as_real(spectrum).transpose(-1, -3).contiguous()
+    return torch.stack(torch.view_as_real(spectrum).transpose(-2, -3).unbind(-1), -3)
 
 
-def primary_part(planes: Tensor, method: Method, bands: int = 1) -> Tensor:
-    """The primary pair of (..., 2 channels, 2 planes, frames, bins), estimated per frame in each band."""
+def primary_part(planes: Tensor, method: Method, bands: int = 1) -> tuple[Tensor, Tensor]:
+    """The primary pair of (..., 2 channels, 2 planes, frames, bins), estimated per frame in each band.
+
+    It is the product of the two results: a real gain for each channel, and one source for both.
+    """
     if bands > 1:
-        return torch.cat([primary_part(band, method) for band in planes.tensor_split(bands, -1)], -1)
+        parts = [primary_part(band, method) for band in planes.tensor_split(bands, -1)]
+        gains = [direction.expand(*direction.shape[:-1], source.shape[-1]) for direction, source in parts]
+        return torch.cat(gains, -1), torch.cat([source for _, source in parts], -1)
     x0, x1 = planes.unbind(-4)
     r00, r11, r01 = ((a * b).sum(-1, keepdim=True).sum(-3, keepdim=True) for a, b in [(x0, x0), (x1, x1), (x0, x1)])
     total = (r00 + r11).clamp_min(_TINY)
@@ -38,7 +43,7 @@ def primary_part(planes: Tensor, method: Method, bands: int = 1) -> Tensor:
     angle = torch.atan2(coherence, balance) / 2
     cos, sin = angle.cos(), angle.sin()
 
-    source = torch.addcmul(cos * x0, sin, x1)
+    source = (cos * x0).addcmul_(sin, x1)
     direction = torch.stack([cos, sin], -4)
     if method == "ls":
         direction = direction * (2 * share / (1 + share)).unsqueeze(-4)
@@ -46,7 +51,7 @@ def primary_part(planes: Tensor, method: Method, bands: int = 1) -> Tensor:
         source = torch.where(1 - share < _NO_AMBIENCE, source, _equal_magnitude_source(x0, x1, cos, sin))
     elif method != "pca":
         raise ValueError(f"method is ls, pca or apes, not {method!r}")
-    return direction * source.unsqueeze(-4)
+    return direction, source.unsqueeze(-4)
 
 
 def power(planes: Tensor) -> Tensor:

@@ -125,5 +125,5 @@ def _checksum(described: object, tensors: Mapping[str, Tensor]) -> str:
     checksum = xxhash.xxh3_64(json.dumps(described).encode())
     for name in sorted(tensors):
         checksum.update(f"{name} {tensors[name].dtype} {list(tensors[name].shape)}".encode())
-        checksum.update(tensors[name].flatten().view(torch.uint8).numpy().data)
+        checksum.update(tensors[name].flatten().view(torch.uint8).numpy().data if tensors[name].numel() else b"")
     return checksum.hexdigest()
