@@ -54,9 +54,10 @@ def commands(bench: Bench) -> Iterator[Row]:
 
     tau = [*bench.corpus("tau", TAU_TRAIN, TAU_TEST, seconds=0.5), *TINY]
     bench.asc("prepare", *tau)
-    imports = bench.run(sys.executable, "-c", "import asc.training.job, asc.commands.training").seconds
+    imports = bench.run(sys.executable, "-c", "import asc.training.job, asc.commands.training, os; os._exit(0)")
     warm = bench.asc("train", *tau, "study=warm", until=lambda: any(bench.folder.glob("warm/runs/*/curves.csv")))
-    yield row("13,370 short clips: imports to first step", f"{warm.seconds - imports:.1f} s", warm)
+    yield row("the imports of training", f"{imports.seconds:.1f} s", imports)
+    yield row("13,370 cached short clips: to the first step", f"{warm.seconds:.1f} s", warm)
 
     _grow(bench.folder / "s", Study(bench.folder / "warm"))
     timing = bench.asc("ensemble", "study=s")
