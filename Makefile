@@ -14,13 +14,13 @@ help: ## List these targets
 setup: $(VENV)/.has-base ## Install asc into .venv (the other targets do this themselves)
 
 demo: setup ## Train the 24 models on the built-in synthetic corpus, and ensemble them
-	$(BIN)/python -m asc.train $(PAPER_SWEEP) $(WHICH_STUDY)
-	$(BIN)/python -m asc.ensemble $(WHICH_STUDY)
+	@$(BIN)/python -m asc.train $(PAPER_SWEEP) $(WHICH_STUDY)
+	@$(BIN)/python -m asc.ensemble $(WHICH_STUDY)
 
 paper: setup ## Download TAU 2019 (36 GB), train the paper's 24 models and ensemble them; ARGS adds settings
-	$(BIN)/python -m asc.prepare data=tau2019 $(ARGS)
-	$(BIN)/python -m asc.train $(PAPER_SWEEP) data=tau2019 $(ARGS) $(WHICH_STUDY)
-	$(BIN)/python -m asc.ensemble $(WHICH_STUDY)
+	@$(BIN)/python -m asc.prepare data=tau2019 $(ARGS)
+	@$(BIN)/python -m asc.train $(PAPER_SWEEP) data=tau2019 $(ARGS) $(WHICH_STUDY)
+	@$(BIN)/python -m asc.ensemble $(WHICH_STUDY)
 
 ensemble: setup ## Combine and score the study trained last, or STUDY=DIR
 	@$(BIN)/python -m asc.ensemble $(WHICH_STUDY)

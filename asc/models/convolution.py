@@ -17,9 +17,12 @@ class SameConv2d(nn.Conv2d):
 
     def forward(self, maps: Tensor) -> Tensor:
         plain_cpu = maps.device.type == "cpu" and not torch.is_autocast_enabled("cpu")
-        if self.training and plain_cpu and _SLOW_CHANNELS_LAST_GRADIENT and 32 <= self.in_channels <= 64:
+        if self.training and plain_cpu and _SLOW_CHANNELS_LAST_GRADIENT and self._repays_copies(maps):
             return _ChannelsFirstWeightGradient.apply(maps, self.weight, self.padding)
         return super().forward(maps)
+
+    def _repays_copies(self, maps: Tensor) -> bool:
+        return 32 <= self.in_channels <= 64 and maps.shape[2] * maps.shape[3] >= 4096
 
 
 class _ChannelsFirstWeightGradient(torch.autograd.Function):

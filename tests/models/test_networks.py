@@ -81,7 +81,7 @@ def test_normalisations_use_all_batches():
 
 def test_the_faster_gradient_is_the_usual_one(monkeypatch):
     layer = convolution.SameConv2d(32, 8, 7).to(memory_format=torch.channels_last)
-    maps = torch.randn(6, 32, 9, 11).to(memory_format=torch.channels_last).requires_grad_()
+    maps = torch.randn(6, 32, 65, 64).to(memory_format=torch.channels_last).requires_grad_()
     gradients = []
     for faster in (True, False):
         monkeypatch.setattr(convolution, "_SLOW_CHANNELS_LAST_GRADIENT", faster)
