@@ -75,8 +75,8 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
 
 
-def print_csv(file: TextIO, rows: Iterable[Sequence[object]], delimiter: str = ",") -> None:
-    csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows(
+def print_csv(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
+    csv.writer(file, lineterminator="\n").writerows(
         ["'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows
     )
 

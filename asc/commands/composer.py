@@ -142,7 +142,8 @@ def _literal_path(override: str) -> str:
         return quoted(os.path.abspath(os.path.expanduser(path)))
 
     if key == "study" and value[0] + value[-1] == "[]":
-        return f"{key}=[" + ",".join(absolute(path.strip().strip("'\"")) for path in value[1:-1].split(",")) + "]"
+        paths = re.findall(r"""\s*(?:'([^']*)'|"([^"]*)"|([^,]+))""", value[1:-1])
+        return f"{key}=[" + ",".join(absolute("".join(path).strip()) for path in paths) + "]"
     return f"{key}={absolute(value)}"
 
 

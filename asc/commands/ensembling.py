@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt
 
 from asc.commands.composer import Composer, checked_values
 from asc.console import note, print_table, progress
+from asc.errors import AscError
 from asc.files import shown, write_json, write_text
 from asc.scoring.bundle import write_ensemble_file
 from asc.scoring.dashboard import log_ensemble
@@ -39,6 +40,8 @@ def ensemble(composer: Composer) -> None:
     panel = Panel(studies, settings.partial)
     name = "+".join(study.name for study in studies)[:200]
     folder = settings.out or (studies[0].folder if len(studies) == 1 else OUTPUTS.resolve() / name) / "ensemble"
+    if (folder / "config.yaml").exists() or folder.is_file():
+        raise AscError(f"out={shown(folder)} is a run or a file, which the ensemble would overwrite.")
     trained_with = next(iter(panel.members[0].runs.values())).settings
     tracking = {
         key: trained_with.get(f"wandb.{key}") if value is None else value for key, value in settings.wandb.items()
@@ -46,6 +49,8 @@ def ensemble(composer: Composer) -> None:
     wandb_settings = checked_values(Tracking, tracking, "wandb.")
 
     systems = plan_systems(panel)
+    if len({member.folds for member in panel.members}) > 1:
+        note("The fold=all models form a system of their own; only models on the same folds can share a forest.")
     with progress("Fitting the systems", len(systems)) as advance:
         for system in systems:
             fit_system(panel, system, settings.forest, settings.seed)
@@ -88,7 +93,7 @@ def _print_results(results: dict[str, Any]) -> None:
         ]
         print_table(["question", "answer", "points", "95% interval"], rows, text_columns=2)
         if all(one["seeds"] == 1 for one in results["comparisons"]):
-            print("\nEach side was trained with one seed, so the spread between seeds is missing.")
+            print("\nThe spread between seeds is missing from these; it counts where both sides have several.")
     if paper := results.get("paper"):
         print(f"\nTheirs, not measured here: {paper['source']}, on {paper['split']}.\n")
         print_table(

@@ -17,7 +17,7 @@ def run_command(main: Callable[[list[str]], int | None], usage: str | None = Non
     if usage and {"-h", "--help"} & set(arguments):
         print(usage.strip())
         sys.exit(0)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stop_on_sigterm()
     try:
         status = main(arguments)
         sys.stdout.flush()
@@ -32,6 +32,11 @@ def run_command(main: Callable[[list[str]], int | None], usage: str | None = Non
         print("Stopped.", file=sys.stderr)
         sys.exit(130)
     sys.exit(status)
+
+
+def stop_on_sigterm() -> None:
+    """As on Ctrl-C: at once, closing what is open, and without counting it as a failure."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:

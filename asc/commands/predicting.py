@@ -85,6 +85,8 @@ def _check(options: argparse.Namespace, form: str, paths: Sequence[Path]) -> Non
         raise AscError(f"--plot {options.plot} should end in {', '.join(_PLOT_SUFFIXES)}.")
     if options.system == "all" and (options.output is None or options.output.is_file()):
         raise AscError("--system all writes a file for each system, so it needs --output FOLDER.")
+    if options.output and options.output in (options.audacity, options.plot):
+        raise AscError(f"{options.output} is named for two results.")
     for output in filter(None, [options.output if options.system != "all" else None, options.audacity]):
         if output.is_dir():
             raise AscError(f"{output} is a folder; name a file to write.")

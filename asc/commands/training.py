@@ -12,6 +12,7 @@ from asc import hardware
 from asc.commands.composer import checked
 from asc.commands.corpus import describe_corpus, readable_corpus
 from asc.commands.describe import print_runs
+from asc.commands.entry import stop_on_sigterm
 from asc.commands.sweep import Job, Sweep
 from asc.console import counted, hide_progress, note, watched_progress
 from asc.data.checks import note_absent_classes
@@ -135,6 +136,7 @@ def _task(titles: _Titles, wait: bool, folder: Path, places: int, config: DictCo
     """Runs in this process, or wherever the launcher sends it."""
     from asc.training.job import run_job
 
+    stop_on_sigterm()  # submitit ignores it, but Slurm sends it to requeue a job
     settings = checked(RunSettings, config)
     title, overrides = titles[str(settings.study), settings.name]
     if places > 1:

@@ -84,7 +84,7 @@ def read_spans(path: str | Path, spans: Iterable[tuple[int, int]]) -> Iterator[n
 def check_rate(sample_rate: float, name: str) -> None:
     if not LOWEST_RATE <= sample_rate <= HIGHEST_RATE:
         raise AscError(
-            f"{name} has a sample rate of {sample_rate} Hz; {LOWEST_RATE:,} to {HIGHEST_RATE:,} Hz is supported."
+            f"{name} has a sample rate of {sample_rate:g} Hz; {LOWEST_RATE:,} to {HIGHEST_RATE:,} Hz is supported."
         )
 
 

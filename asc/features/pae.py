@@ -3,10 +3,12 @@
 In each bin `X0 = P + A0` and `X1 = k P + A1`, with `k` real and the ambients uncorrelated and of equal power.
 """
 
-from typing import Literal
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor
+
+from asc.errors import AscError
 
 Method = Literal["ls", "pca", "apes"]
 
@@ -16,6 +18,10 @@ _NO_AMBIENCE = 1e-5  # where the ambient share is below this, `apes` is 0/0
 
 def primary_ambient(spectrum: Tensor, method: Method = "ls", bands: int = 1) -> tuple[Tensor, Tensor]:
     """Split a complex stereo STFT, (..., 2, bins, frames) as torch gives it, into two of the same shape."""
+    if not (isinstance(spectrum, Tensor) and spectrum.is_complex() and spectrum.shape[-3:-2] == (2,)):
+        raise AscError("The spectrum should be a complex tensor of shape (..., 2, bins, frames).")
+    if method not in get_args(Method):
+        raise AscError(f"The method is ls, pca or apes, not {method!r}.")
     direction, source = primary_part(to_planes(spectrum), method, bands)
     primary = torch.complex(*(direction * source).unbind(-3)).transpose(-1, -2)
     return primary, spectrum - primary
@@ -49,8 +55,6 @@ def primary_part(planes: Tensor, method: Method, bands: int = 1) -> tuple[Tensor
         direction = direction * (2 * share / (1 + share)).unsqueeze(-4)
     elif method == "apes":
         source = torch.where(1 - share < _NO_AMBIENCE, source, _equal_magnitude_source(x0, x1, cos, sin))
-    elif method != "pca":
-        raise ValueError(f"method is ls, pca or apes, not {method!r}")
     return direction, source.unsqueeze(-4)
 
 

@@ -1,5 +1,6 @@
 """Predictions as a table, CSV, JSON, a challenge submission or an Audacity label track."""
 
+import csv
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
@@ -82,12 +83,14 @@ def _json(file: TextIO, answers: Answers) -> None:
     print(json.dumps(rows, indent=2, ensure_ascii=False), file=file)
 
 
+# A scorer matches submissions letter for letter, so these two are not escaped for spreadsheets.
 def _dcase(file: TextIO, answers: Answers) -> None:
-    print_csv(file, ([f"audio/{path.name}", segment.label] for path, segment in answers.rows()), delimiter="\t")
+    file.writelines(f"audio/{path.name}\t{segment.label}\n" for path, segment in answers.rows())
 
 
 def _kaggle(file: TextIO, answers: Answers) -> None:
-    print_csv(file, [["Id", "Scene_label"], *([path.stem, segment.label] for path, segment in answers.rows())])
+    rows = ([path.stem, segment.label] for path, segment in answers.rows())
+    csv.writer(file, lineterminator="\n").writerows([["Id", "Scene_label"], *rows])
 
 
 def _rounded(segment: Segment) -> list[float]:

@@ -58,7 +58,7 @@ class _Outcome(NamedTuple):
     name: str
     end: float
     probabilities: np.ndarray
-    lack: str | None  # why only the mono members could be used
+    lack: str | None  # why it is not stereo, where the model wants that
 
 
 class Predictor:
@@ -69,6 +69,7 @@ class Predictor:
         if not trust:
             require_trust(description, path)
         self.path = path
+        self.models: list[str] = list(description.models)
         self.labels: list[str] = description.labels
         self.systems: list[str] = list(description.systems)
         self.default_system: str = description.default_system
@@ -155,35 +156,36 @@ class Predictor:
         self, piece: _Piece, systems: list[Combination], mono: list[Combination | None]
     ) -> _Outcome | AscError:
         name, rate, channels = piece.recording.name, piece.recording.sample_rate, piece.recording.channels
-        heard = piece.waveform[: round(self.clip_seconds * rate)]
-        if audio.is_silent(heard):
-            return _Outcome(name, piece.end, np.full((len(systems), len(self.labels)), np.nan), None)
-        lack = None
-        if mono != systems:
-            if channels > 2:
-                return AscError(f"{name} has {channels} channels, and this model takes two. Keep the left and right.")
-            if (
-                lack := "is mono"
-                if channels == 1
-                else "has two identical channels"
-                if audio.is_dual_mono(heard)
-                else None
-            ):
-                if None in mono:
-                    return AscError(f"{name} {lack}, and this model needs stereo. Use a model trained with channels=1.")
-                systems = [system for system in mono if system]
-        return _Outcome(name, piece.end, self._engine.classify(piece.waveform, rate, systems), lack)
+        waveform, length = piece.waveform, round(self.clip_seconds * rate)
+        if audio.is_silent(waveform[:length]):
+            waveform = waveform[-length:]  # a file a little longer than a clip may have its sound at the end
+        unheard = np.full((len(systems), len(self.labels)), np.nan)
+        if audio.is_silent(waveform[:length]):
+            return _Outcome(name, piece.end, unheard, None)
+        if mono != systems and channels > 2:
+            return AscError(f"{name} has {channels} channels, and this model takes two. Keep the left and right.")
+        if mono == systems or (channels == 2 and not audio.is_dual_mono(waveform[:length])):
+            return _Outcome(name, piece.end, self._engine.classify(waveform, rate, systems), None)
+        fallbacks = [system for system in mono if system]
+        probabilities = unheard if None in mono else self._engine.classify(waveform, rate, fallbacks)
+        return _Outcome(name, piece.end, probabilities, "is mono" if channels == 1 else "has two identical channels")
 
 
 def _conclude(outcomes: Sequence[_Outcome | AscError]) -> Verdict | AscError:
-    clips = [outcome for outcome in outcomes if isinstance(outcome, _Outcome)]
     if errors := [outcome for outcome in outcomes if isinstance(outcome, AscError)]:
         return errors[0]
-    probabilities = np.array([clip.probabilities for clip in clips])
+    clips = [outcome for outcome in outcomes if isinstance(outcome, _Outcome)]
+    name, probabilities = clips[0].name, np.array([clip.probabilities for clip in clips])
+    lacking = [clip for clip in clips if clip.lack]
+    if np.isnan(probabilities).all() and lacking:
+        return AscError(f"{name} {lacking[0].lack}, and this model needs stereo. Use a model trained with channels=1.")
     if np.isnan(probabilities).all():
-        return AscError(f"{clips[0].name} is silent, so it has no scene.")
-    if lack := next((clip.lack for clip in clips if clip.lack), None):
-        note(f"{clips[0].name} {lack}, so the ensemble's mono members were averaged.")
+        return AscError(f"{name} is silent, so it has no scene.")
+    if lacking:
+        where = f" in {len(lacking):,} of {len(clips):,} clips" * (len(lacking) < len(clips))
+        skipped = np.isnan(lacking[0].probabilities).all()
+        outcome = "which are left out like silence" if skipped else "so the ensemble's mono members were averaged"
+        note(f"{name} {lacking[0].lack}{where}, {outcome}.")
     return Verdict([0.0, *(clip.end for clip in clips)], probabilities)
 
 
@@ -192,4 +194,8 @@ def load(model: str | os.PathLike[str], *, device: str | torch.device = "auto", 
 
     `trust` allows a file to import code from outside asc, as a model with your own network has to.
     """
-    return Predictor(find_model_file(Path(model).expanduser()), hardware.choose_device(str(device)), trust)
+    path = Path(model).expanduser()
+    predictor = Predictor(find_model_file(path), hardware.choose_device(str(device)), trust)
+    if len(list(path.glob("runs/*/model.safetensors"))) > len(predictor.models):
+        note(f"{path} has runs that are not in its ensemble. To add them, run `python -m asc.ensemble study={path}`.")
+    return predictor

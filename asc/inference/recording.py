@@ -24,10 +24,12 @@ class Recording:
             self.samples, self.sample_rate, self.channels, _ = audio.read_header(Path(source))
             return
         self.name = "The waveform"
-        if sample_rate is None:
-            raise AscError("A waveform needs its sample rate, as in predict(waveform, 48000).")
-        audio.check_rate(sample_rate, self.name)
         self._waveform = _samples_first(source)
+        try:
+            sample_rate = float(sample_rate)  # type: ignore[arg-type]
+        except (TypeError, ValueError):
+            raise AscError("A waveform needs its sample rate, one number, as in predict(waveform, 48000).") from None
+        audio.check_rate(sample_rate, self.name)
         self.samples, self.channels = self._waveform.shape
         self.sample_rate = round(sample_rate)
 
@@ -45,7 +47,7 @@ def as_batch(sources: Audio | Sequence[Audio]) -> Sequence[Audio] | None:
     """The items of a list or of a (batch, channels, samples) array. None for a single recording."""
     if isinstance(sources, np.ndarray | torch.Tensor):
         return list(sources) if sources.ndim == 3 else None
-    return None if isinstance(sources, str | os.PathLike) else list(sources)
+    return list(sources) if isinstance(sources, Iterable) and not isinstance(sources, str | bytes) else None
 
 
 def _samples_first(source: np.ndarray | torch.Tensor) -> np.ndarray:

@@ -99,13 +99,13 @@ def _match(members: Sequence[Member], setting: str, first: Any, second: Any) -> 
 
 
 def _between_studies(members: Sequence[Member]) -> Iterator[tuple[tuple[str, str, str], Sides]]:
-    """Each study's average, seed by seed if both ran the same seeds."""
+    """Each study's average, seed against seed, so that running more seeds is no advantage."""
     for studies in combinations(dict.fromkeys(member.study for member in members), 2):
         first, second = ([member for member in members if member.study == study] for study in studies)
         seeds, other_seeds = ({member.axes.get("seed") for member in side} for side in (first, second))
-        sides: Sides = {None: (first, second)}
-        if seeds == other_seeds:
-            sides = {seed: (_with_seed(first, seed), _with_seed(second, seed)) for seed in sorted(seeds, key=str)}
+        paired = sorted(seeds & other_seeds, key=str)
+        pairs = zip(paired or sorted(seeds, key=str), paired or sorted(other_seeds, key=str), strict=False)
+        sides: Sides = {one: (_with_seed(first, one), _with_seed(second, other)) for one, other in pairs}
         names = [study.name if studies[0].name != studies[1].name else str(study) for study in studies]
         yield (f"Is {names[0]} better than {names[1]}?", names[0], names[1]), sides
 

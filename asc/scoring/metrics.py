@@ -10,6 +10,7 @@ from scipy import stats
 RESAMPLES = 2000
 CALIBRATION_BINS = 10
 _MOST_UNITS = 2000  # more locations than this are pooled at random, which keeps the variance
+_FEWEST_FOR_LOSS_INTERVAL = 5
 _SMALLEST_PROBABILITY = np.finfo(np.float32).eps  # scikit-learn's floor for such input
 
 Interval = list[float]
@@ -42,7 +43,7 @@ class Sample:
             "class_averaged_accuracy": class_average,
             "class_averaged_interval": self._share_interval(class_average, resampled),
             "log_loss": float(losses.mean()),
-            "log_loss_interval": self._positive_interval(losses),
+            "log_loss_interval": self._loss_interval(losses),
         }
 
     def accuracy(self, hits: np.ndarray) -> dict[str, Any]:
@@ -106,19 +107,27 @@ class Sample:
         """
         if self._units < 2:
             return [0.0, 1.0]
-        variance, z = self._variance(resampled), stats.t.ppf(0.975, self._units - 1)
-        size = min(share * (1 - share) / variance, len(self.targets)) if variance > 1e-20 else self.locations
+        # Half an imagined location that is all wrong, and half that is all right: the sample may have missed both.
+        count, z = self.locations, stats.t.ppf(0.975, self._units - 1)
+        padded = (share * count + 0.5) / (count + 1)
+        variance = (self._variance(resampled) * count**2 + (padded**2 + (1 - padded) ** 2) / 2) / (count + 1) ** 2
+        size = min(padded * (1 - padded) / variance, len(self.targets))
         centre, margin = share + z**2 / (2 * size), z * np.sqrt(share * (1 - share) / size + (z / (2 * size)) ** 2)
         low, high = (float(end / (1 + z**2 / size)) for end in (centre - margin, centre + margin))
         return [max(min(low, float(share)), 0.0), min(max(high, float(share)), 1.0)]
 
-    def _positive_interval(self, values: np.ndarray) -> Interval | None:
-        """Symmetric on a log scale, as suits a mean that a few large losses pull upwards."""
-        mean = float(values.mean())
-        if self._units < 2 or mean == 0:
+    def _loss_interval(self, losses: np.ndarray) -> Interval | None:
+        """The bootstrap-t on a log scale, as suits a mean that a few large losses pull upwards."""
+        if self._units < _FEWEST_FOR_LOSS_INTERVAL or not losses.any():
             return None
-        factor = np.exp(stats.t.ppf(0.975, self._units - 1) * np.sqrt(self._variance(self._resampled(values))) / mean)
-        return [float(mean / factor), float(mean * factor)]
+        sums, sizes = np.bincount(self._unit, losses + 1e-12), np.bincount(self._unit)
+        draws = np.vstack([np.ones(self._units), self._draws])  # the sample itself comes first
+        means = draws @ sums / (draws @ sizes)
+        squares = draws @ sums**2 - 2 * means * (draws @ (sums * sizes)) + means**2 * (draws @ sizes**2)
+        errors = np.sqrt(squares.clip(1e-30)) / (draws @ sums)
+        steps = np.quantile(np.log(means[1:] / means[0]) / errors[1:], [0.975, 0.025])
+        ends = np.log(means[0]) - steps * errors[0]
+        return np.exp(np.minimum(ends, np.log(-np.log(_SMALLEST_PROBABILITY)))).tolist()
 
 
 def _mean_recall(right: np.ndarray, total: np.ndarray) -> np.ndarray:

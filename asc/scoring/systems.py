@@ -49,7 +49,12 @@ def plan_systems(panel: Panel) -> list[System]:
 
 def default_system(systems: Sequence[System]) -> System:
     """The forest over all members and folds. One member leaves a forest nothing to weigh, so then the average."""
-    return max(systems, key=lambda one: (len(one.members), len(one.folds), one.uses_forest == (len(one.members) > 1)))
+
+    def rank(system: System) -> tuple[bool, int, int, bool]:
+        members = len(system.members)
+        return "all" not in system.folds, members, len(system.folds), system.uses_forest == (members > 1)
+
+    return max(systems, key=rank)
 
 
 def average(panel: Panel, members: Sequence[Member]) -> np.ndarray | None:

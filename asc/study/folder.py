@@ -37,7 +37,8 @@ class Study:
                 raise AscError("Nothing has been trained here yet. Run `python -m asc.train`, or give study=DIR.")
             folder = Path(_LAST_STUDY.read_text("utf-8"))
         if not folder.exists():
-            raise AscError(f"The study {folder} does not exist.")
+            several = " Several studies are typed as 'study=[DIR,DIR]'." * ("," in str(folder))
+            raise AscError(f"The study {folder} does not exist.{several}")
         if not (folder / "study.json").exists():
             raise AscError(f"{folder} is not a study: it has no study.json.")
         return cls(folder.resolve())

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,12 +45,13 @@ def tracked(tracking: Tracking, folder: Path, *, run_id: str | None = None, **id
     except wandb.Error as error:
         note(f"W&B cannot be reached, so this run is logged offline: {error}")
         run = start("offline")
-    exit_code = 1
     try:
         yield run
-        exit_code = 0
-    finally:
-        run.finish(exit_code)
+    except BaseException:
+        with suppress(Exception):  # a signal to the whole job has ended W&B's own process too
+            run.finish(exit_code=1)
+        raise
+    run.finish(exit_code=0)
 
 
 def _mode(tracking: Tracking) -> str:

@@ -111,7 +111,10 @@ def test_odd_labels_and_an_absent_class_stay_aligned(shell):
 def test_one_model_on_everything_is_kept_but_not_scored(shell):
     shell.ok("train", *custom(write_corpus(shell.folder / "corpus", test_places=0)), "fold=all", "study=s")
     assert "Nothing is scored" in shell.ok("ensemble").out
-    shell.ok("predict", "s", "corpus/audio/0-0-0.wav")
+    shell.ok("train", "-m", *custom("corpus/list.csv"), "fold=all", "study=s")
+    assert "not in its ensemble" in shell.ok("predict", "s", "corpus/audio/0-0-0.wav").err
+    shell.ok("train", "-m", *custom("corpus/list.csv"), "cropping=true", "fold=0,1", "study=s")
+    assert "1models-2folds_avg" in shell.ok("ensemble", "forest.trees=5").out
 
 
 def write_tau(folder, seconds, channels):

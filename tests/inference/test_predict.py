@@ -100,6 +100,14 @@ def test_mono_audio_uses_the_mono_members_or_is_refused(paper_study, model, caps
         model.predict(sound(0, channels=4), RATE)
 
 
+def test_a_mono_or_silent_stretch_does_not_cost_the_recording(paper_study, capsys):
+    model, stereo = asc.load(paper_study.study / "runs/ch2-crop-fold0"), sound(0)
+    expected = model.predict_proba(stereo, RATE)
+    np.testing.assert_allclose(model.predict_proba(np.vstack([stereo[:, [0, 0]], stereo]), RATE), expected, atol=1e-3)
+    assert "in 1 of 2 clips" in capsys.readouterr().err
+    assert model.predict(np.vstack([0 * stereo, stereo[:9000]]), RATE) in model.labels
+
+
 def test_bad_files_are_named_and_the_rest_are_classified(paper_study, shell, clips):
     folder = shell.folder / "in"
     write_audio(folder / "silent.wav", np.zeros((RATE, 2)))

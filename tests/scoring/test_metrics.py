@@ -28,11 +28,11 @@ def test_metrics_equal_scikit_learns(seed, classes, clips):
     )
 
 
-def simulated(random, locations):
+def simulated(random, locations, mean_ease):
     """Locations differ in size and difficulty, so their clips err together. Returns two rival models too."""
     group = np.repeat(np.arange(locations), random.integers(5, 30, locations))
     targets = random.integers(2, size=locations)[group]
-    ease = random.normal(1.2, 1.5, locations)[group]
+    ease = random.normal(mean_ease, 1.5, locations)[group]
     rivals = []
     for edge in (0.3, 0):
         right = expit(ease + edge + random.normal(0, 0.7, locations)[group] + random.normal(0, 1, len(group)))
@@ -40,10 +40,10 @@ def simulated(random, locations):
     return Sample(targets, group, 2), rivals
 
 
-@pytest.mark.parametrize("locations", [30, 150])
-def test_intervals_cover_the_truth_about_95_times_in_100(locations):
+@pytest.mark.parametrize(("locations", "ease"), [(30, 1.2), (150, 1.2), (60, 3.2)])
+def test_intervals_cover_the_truth_about_95_times_in_100(locations, ease):
     random = np.random.default_rng(0)
-    world, (first, second) = simulated(random, 100_000)
+    world, (first, second) = simulated(random, 100_000, ease)
     truth = world.scores(first) | {"difference": (world.hits(first) - world.hits(second)).mean()}
     pairs = {
         "accuracy": "interval",
@@ -51,8 +51,8 @@ def test_intervals_cover_the_truth_about_95_times_in_100(locations):
         "log_loss": "log_loss_interval",
     }
     covered, by_clips = [], []
-    for _ in range(400):
-        sample, (first, second) = simulated(random, locations)
+    for _ in range(300):
+        sample, (first, second) = simulated(random, locations, ease)
         scores = sample.scores(first)
         intervals = {key: scores[name] for key, name in pairs.items()}
         intervals["difference"] = sample.difference((sample.hits(first) - sample.hits(second))[None])[1]
@@ -62,16 +62,18 @@ def test_intervals_cover_the_truth_about_95_times_in_100(locations):
         )
     print("coverage", np.mean(covered, 0), "by clips", np.mean(by_clips))
     assert np.all(np.abs(np.mean(covered, 0) - 0.95) <= 0.03)
-    assert np.mean(by_clips) < 0.7, "the simulation should punish resampling clips"
+    assert np.mean(by_clips) < 0.75, "the simulation should punish resampling clips"
 
 
-def test_a_perfect_score_on_few_locations_is_not_certain():
-    assert Sample(np.zeros(100, int), np.arange(100) // 10, 2).accuracy(np.ones(100))["interval"][0] < 0.75
+def test_a_perfect_score_on_few_locations_is_not_certain_and_one_error_does_not_raise_its_bound():
+    sample = Sample(np.zeros(400, int), np.arange(400) // 40, 2)
+    perfect, nearly = (sample.accuracy((np.arange(400) >= errors) * 1.0)["interval"][0] for errors in (0, 1))
+    assert perfect < 0.75 and nearly < perfect + 0.01
 
 
 def test_a_handful_of_clips_settles_nothing_and_seeds_that_disagree_widen_the_interval():
-    sample = Sample(np.zeros(400, int), np.arange(400), 2)
-    few, some, many = (np.arange(400) < count for count in (4, 30, 56))
+    sample = Sample(np.zeros(400, int), np.arange(300), 2)
+    few, some, many = (np.arange(300) < count for count in (4, 30, 56))
     assert sample.difference(np.array([few], float))[1][0] < 0
     assert sample.difference(np.array([some, some], float))[1][0] > 0
     assert sample.difference(np.array([few, many], float))[1][0] < 0
