@@ -21,9 +21,14 @@ def main(arguments: list[str]) -> None:
     if arguments in (["clear"], ["clear", "features"]):
         clear_features()
     elif arguments == ["clear", "downloads"]:
-        for name in ("corpora", "demo"):
-            if (folder / name).exists():
-                shutil.rmtree(folder / name)
+        # By name, since ASC_CACHE may be a folder that holds other things too.
+        for pattern in (
+            "corpora/T[AU][UT]-*acoustic-scenes-20*/",
+            "corpora/ESC-50-master*/",
+            f"demo/{'[0-9a-f]' * 16}/",
+        ):
+            for path in folder.glob(pattern):
+                shutil.rmtree(path)
     elif arguments:
         raise AscError(f"{' '.join(arguments)} is not understood. Give nothing, `clear` or `clear downloads`.")
 

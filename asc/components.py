@@ -37,6 +37,8 @@ def explain(error: ValidationError, prefix: str = "") -> str:
         setting = prefix + ".".join(str(part) for part in problem["loc"])
         if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
             lines.append(f"There is no setting called {setting}.")
+        elif problem["type"].startswith("missing"):
+            lines.append(f"The setting {setting} is missing.")
         else:
             reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
             lines.append(f"{setting}={problem['input']} is not valid: {reason}.")

@@ -121,7 +121,8 @@ def _launch(sweep: Sweep, jobs: Sequence[Job]) -> dict[str, str]:
                 reason = f"the launcher stopped: {type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
                 reasons = [None if _is_done(job) else reason for job in pending]
             failures |= {_key(job): reason for job, reason in zip(pending, reasons, strict=True) if reason}
-    return {name: reason for (_, name), reason in failures.items()}
+    several = len({job.study.folder for job in jobs}) > 1
+    return {f"{Path(study).name}: " * several + name: reason for (study, name), reason in failures.items()}
 
 
 def _count_done(jobs: Sequence[Job]) -> int:

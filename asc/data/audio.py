@@ -35,7 +35,7 @@ class Header(NamedTuple):
 def find_audio(folder: Path) -> list[Path]:
     """The audio files under a folder, sorted. Hidden files and other kinds of file are passed over."""
     found, visited = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=_refuse_folder, followlinks=True):
         visited.add(os.path.realpath(parent))
         folders[:] = [
             name
@@ -49,8 +49,18 @@ def find_audio(folder: Path) -> list[Path]:
     return sorted(found)
 
 
+def _refuse_folder(error: OSError) -> None:
+    raise AscError(f"The folder {error.filename} cannot be read: {error.strerror}.")
+
+
 def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+    return name.startswith(".") or name in (
+        "__MACOSX",
+        "@eaDir",
+        "lost+found",
+        "System Volume Information",
+        "$RECYCLE.BIN",
+    )
 
 
 def read_header(path: str | Path) -> Header:

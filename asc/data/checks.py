@@ -43,6 +43,11 @@ def _check_labels(recordings: Sequence[Clip], problems: list[str]) -> None:
     for same in spellings.values():
         if len(same) > 1:
             problems.append(f"The labels {' and '.join(same)} differ only by case. Spell them alike.")
+    for label in first:
+        if not label.isascii() and (garbled := label.encode().decode("cp1252", "replace")) in first:
+            problems.append(
+                f"The labels {label!r} and {garbled!r} are one word in two encodings. Save the list as UTF-8."
+            )
     if len(first) == 1:
         problems.append(f"The corpus has one class, {next(iter(first))!r}; a classifier needs two or more.")
 

@@ -86,8 +86,8 @@ def extract_all(survey: Survey, front_end: MelFrontEnd, stores: Mapping[int, Fea
 
 
 def _listen(waveform: np.ndarray, rate: int, clip_seconds: float) -> Sound:
-    digest = xxhash.xxh3_128_hexdigest(waveform.data, seed=rate * 2048 + waveform.shape[1])
-    used = waveform[: round(clip_seconds * rate)]
+    used = waveform[: round(clip_seconds * rate)]  # what is trimmed off must not hide a copy
+    digest = xxhash.xxh3_128_hexdigest(used.data, seed=rate * 2048 + used.shape[1])
     return Sound(digest, audio.is_silent(used), audio.is_dual_mono(used))
 
 

@@ -11,16 +11,18 @@ from typing import NamedTuple
 
 from bs4.dammit import UnicodeDammit
 
+from asc.data.audio import SUFFIXES
 from asc.errors import AscError
 
 MOST_ROWS = 1_000_000
 MOST_BYTES = 256_000_000
 _LINES_BEFORE_HEADER = 50
+_AUDIO_NAME = re.compile("|".join(rf"\{suffix}\b" for suffix in SUFFIXES), re.IGNORECASE)
 _DELIMITERS = "\t;,|"
 _OTHER_NAMES = {
     "filename": ["file", "path", "filepath"],
     "label": ["scenelabel", "class", "category"],
-    "group": ["groups"],
+    "group": ["groups", "groupid"],
     "fold": ["folds"],
     "split": ["splits"],
 }
@@ -43,11 +45,13 @@ def read_list(path: Path, required: Sequence[str], problems: list[str], header: 
         for number, cells in islice(_numbered_rows(text, delimiter), header_row, None):
             if not any(cells) or (cells[0].startswith("# ") and not any(cells[1:])):
                 continue
-            if cells[0].lower() == columns[0] and _column_names(cells) == columns:
+            if cells[0].lower() == columns[0] and _column_names(cells)[: len(columns)] == columns:
                 continue  # lists joined end to end repeat their header
             origin = f"{name} row {number}"
             if header and any(cells[len(columns) :]):
-                problems.append(f"{origin} has more cells than the header. Quote cells that hold {delimiter!r}.")
+                problems.append(
+                    f"{origin} has more cells than the header names. Name every column, and quote any {delimiter!r}."
+                )
             elif _swallows_rows(cells, columns, delimiter):
                 problems.append(f"{origin} runs over several lines. Is a closing quote missing?")
             else:
@@ -60,7 +64,7 @@ def read_list(path: Path, required: Sequence[str], problems: list[str], header: 
 
 def clean_name(text: str) -> str:
     """One spelling for names that look alike: composed accents and single plain spaces."""
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    return unicodedata.normalize("NFC", " ".join(text.replace("\u200b", "").split()))
 
 
 def _read_text(path: Path) -> str:
@@ -79,9 +83,9 @@ def _read_text(path: Path) -> str:
 def _swallows_rows(cells: Sequence[str], columns: Sequence[str], delimiter: str) -> bool:
     """A note may run over several lines. A name may not, nor may a cell hold what looks like further rows."""
     return any(
-        column in _OTHER_NAMES or any(line.count(delimiter) >= len(columns) - 1 for line in cell.split("\n")[1:])
+        column in _OTHER_NAMES or line.count(delimiter) >= len(columns) - 1 or _AUDIO_NAME.search(line)
         for column, cell in zip(columns, cells, strict=False)
-        if "\n" in cell
+        for line in cell.split("\n")[1:]
     )
 
 
@@ -99,7 +103,7 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
             if set(required) <= set(columns):
                 if twice := {column for column in columns if column and columns.count(column) > 1}:
                     raise AscError(f"{path} has more than one column called {', '.join(sorted(twice))}.")
-                return delimiter, number, columns
+                return delimiter, number, columns[: max(place for place, name in enumerate(columns, 1) if name)]
     raise AscError(
         f"{path} has no header row with the columns {' and '.join(required)}, separated by commas, "
         f"semicolons or tabs. It starts with: {text.strip()[:80].partition(chr(10))[0]!r}"

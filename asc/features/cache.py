@@ -14,6 +14,7 @@ from asc.console import note
 from asc.files import cache_folder, fingerprint, write_text
 
 VERSION = 1  # raise it when the same settings start to give other features
+_FILES = ("maps.f16", "index", "seal")
 _ENTRY = np.dtype([("digest", "S32"), ("checksum", "<u8")])
 
 
@@ -28,7 +29,7 @@ class FeatureStore:
         self.shape = shape
         self.row_bytes = 2 * math.prod(shape)
         self.folder = cache_folder() / "features" / fingerprint([VERSION, identity, shape])
-        self._maps, self._index, self._seal = (self.folder / name for name in ("maps.f16", "index", "seal"))
+        self._maps, self._index, self._seal = (self.folder / name for name in _FILES)
         self.rows: dict[str, int] = {}
         self._length = 0
 
@@ -97,8 +98,9 @@ def _checksum(digest: bytes, row: bytes | memoryview) -> int:
 
 def clear_features() -> None:
     """Waits for writers. Processes that are reading keep their files until they close them."""
-    for folder in (cache_folder() / "features").glob("*/"):
-        with FileLock(folder / "lock"):
-            for path in folder.iterdir():
-                if path.name != "lock":
-                    path.unlink()
+    for index in (cache_folder() / "features").glob("*/index"):
+        store = [index.with_name(name) for name in _FILES]
+        if store[0].exists():  # ASC_CACHE may be a folder that holds other things too
+            with FileLock(index.with_name("lock")):
+                for path in store:
+                    path.unlink(missing_ok=True)

@@ -86,6 +86,7 @@ class MelFrontEnd(nn.Module):
 
     def to_input(self, waveform: np.ndarray, sample_rate: float, seconds: float | None = None) -> Tensor:
         """Decoded audio, (samples, channels), as (1 or 2, samples) at this rate, fitted to `seconds`."""
+        waveform = waveform[: round(seconds * sample_rate)] if seconds else waveform
         if waveform.shape[1] > 2:
             waveform = waveform.mean(1, keepdims=True)
         waveform = audio.resample(waveform, sample_rate, self.sample_rate)

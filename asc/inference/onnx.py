@@ -51,7 +51,7 @@ class WaveformClassifier(nn.Module):
 def export_onnx(source: Path, target: Path, run: str | None, trust: bool) -> str:
     """Writes the file only after onnxruntime has reproduced the model with it. Returns how to call it."""
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
-        raise AscError('ONNX export needs its extra: in the project\'s folder, pip install ".[onnx]"')
+        raise AscError('ONNX export needs its extra: in the project\'s folder, pip install -e ".[onnx]"')
     if target.is_dir() or target.suffix == ".safetensors":
         raise AscError(f"--onnx {target} should name a new file, such as model.onnx.")
     path = find_model_file(source)

@@ -67,7 +67,9 @@ def build_workspace(entity: str, project: str, study: str) -> Any:
         import wandb_workspaces.reports.v2 as panels
         import wandb_workspaces.workspaces as workspaces
     except ImportError as error:
-        raise AscError('The dashboard needs its extra: in the project\'s folder, pip install ".[dashboard]"') from error
+        raise AscError(
+            'The dashboard needs its extra: in the project\'s folder, pip install -e ".[dashboard]"'
+        ) from error
 
     curves = [
         panels.LinePlot(

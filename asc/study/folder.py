@@ -96,6 +96,14 @@ class Study:
 
     def adopt(self, manifest: Manifest) -> None:
         """Record the clips and folds, or refuse them if the study's work was done on others."""
+        marker = self.folder / ".asc-study"
+        if not marker.exists() and not any(self.folder.glob("runs/*/run.json")):
+            for name in ("clips.csv", "plan.json", "study.json"):
+                if (self.folder / name).exists():
+                    raise AscError(
+                        f"{self} is not a study, and its {name} would be overwritten. Give another study=DIR."
+                    )
+        marker.touch()
         if (self.folder / "study.json").exists() and any(run.holds_work for run in self.runs()):
             if not self.holds(manifest):
                 raise AscError(f"{self} was trained on other data: {difference(self.manifest, manifest)}. {_ELSEWHERE}")

@@ -116,9 +116,10 @@ class RunSettings(Section):
     def axes(self) -> dict[str, Any]:
         """The values of the axes that have an effect on this run."""
         return {
-            axis.setting: self.flat.get(axis.setting)
+            axis.setting: self.flat[axis.setting]
             for axis in self.experiment.axes
-            if all(self.flat[setting] == value for setting, value in axis.only_with.items())
+            if axis.setting in self.flat
+            and all(self.flat[setting] == value for setting, value in axis.only_with.items())
         }
 
     @cached_property

@@ -4,6 +4,7 @@ import io
 import pickle
 import time
 import uuid
+import zipfile
 from collections.abc import Callable
 from typing import Any
 
@@ -40,8 +41,11 @@ class EpochRecorder(Checkpoint):  # Lightning calls a Checkpoint after the modul
     def resume(self) -> None:
         if self.run.checkpoint_file.exists():
             try:
+                with zipfile.ZipFile(self.run.checkpoint_file) as archive:
+                    if archive.testzip():  # torch itself does not look at the checksums
+                        raise zipfile.BadZipFile
                 state = torch.load(self.run.checkpoint_file, map_location="cpu", weights_only=True)
-            except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
+            except (zipfile.BadZipFile, RuntimeError, OSError, EOFError, pickle.UnpicklingError):
                 note(f"The checkpoint of {self.run.name} is damaged, so it starts again.")
                 return
             self.module.restore(state)

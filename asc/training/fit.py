@@ -91,6 +91,10 @@ def fit(module: SceneModule, data: SceneDataModule, callbacks: Sequence[Callback
     epochs = module.settings.trainer.max_epochs - len(module.curves)
     try:
         make_trainer(module.settings, epochs, callbacks).fit(module, datamodule=data)
+        if len(module.curves) < module.settings.trainer.max_epochs:
+            raise AscError(
+                f"The trainer settings ended it after {len(module.curves)} epochs, before trainer.max_epochs."
+            )
     except SystemExit as stop:  # how Lightning leaves after Ctrl-C or SIGTERM, even with status 0
         raise KeyboardInterrupt from stop
     finally:

@@ -85,6 +85,19 @@ def test_audio_that_is_not_stereo_trains_only_as_mono(shell, corpus, copies, cau
     shell.ok("train", *custom(corpus))
 
 
+def test_a_study_never_overwrites_the_users_list(shell, corpus):
+    manifest = corpus.rename(corpus.with_name("clips.csv"))
+    before = manifest.read_bytes()
+    assert "would be overwritten" in shell.refuses("train", *custom(manifest), f"study={corpus.parent}")
+    assert manifest.read_bytes() == before
+
+
+def test_split_folders_are_not_taken_for_classes(shell):
+    for number, name in enumerate(["train/bus", "train/park", "val/bus", "val/park"]):
+        write_audio(shell.folder / name / "a.wav", sound(number))
+    assert "look like splits" in shell.refuses("prepare", "data=custom", "data.root=.")
+
+
 def test_any_path_can_be_typed(shell):
     manifest = write_corpus(shell.folder / "données (1), l'été=[x]")
     shell.ok("train", "-m", "data=custom", f"data.manifest={manifest.relative_to(shell.folder)}", *TINY, "study=é, (2)")

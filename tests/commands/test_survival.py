@@ -1,6 +1,5 @@
 """Typing the same command again is always the right thing to do."""
 
-import os
 import random
 import signal
 
@@ -69,7 +68,10 @@ def test_a_full_disk_fails_one_run_and_not_the_others(shell, sweep, undisturbed,
 def test_a_damaged_checkpoint_starts_its_run_again(shell, sweep, undisturbed):
     shell.run("train", *sweep, prelude=killed_on_opening(".checkpoint.pt", 7))
     assert "optimizer.lr=0.01, not 0.5" in shell.refuses("train", *sweep, "optimizer.lr=0.5")
-    os.truncate(shell.folder / "s/runs/ch4-full-fold0/checkpoint.pt", 5000)
+    checkpoint = shell.folder / "s/runs/ch4-full-fold0/checkpoint.pt"
+    with checkpoint.open("r+b") as file:
+        file.seek(checkpoint.stat().st_size // 4)
+        file.write(bytes(64))
     assert "damaged" in shell.ok("train", *sweep).err
     assert_same(shell.folder / "s", undisturbed)
 

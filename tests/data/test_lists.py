@@ -112,3 +112,17 @@ def test_an_open_quote_does_not_swallow_rows(tmp_path):
 def test_a_list_past_the_limit_is_refused(tmp_path):
     with pytest.raises(AscError, match="limit is 1,000,000 rows"):
         read(tmp_path, "filename,label\n" + "a,b\n" * (lists.MOST_ROWS + 100))
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        ('filename,label,notes\na.wav,x\nb.wav,y,"big\nc.wav,y\n', "row 3 runs over several lines"),
+        ("filename,label,set\na.wav,x,train\nb.wav,y,Test\n", "'set' of list.csv looks like the split"),
+        ("filename,label,\na.wav,bus, city\nb.wav,y\n", "row 2 has more cells"),
+        ("filename,label\na.wav,#N/A\nb.wav,y\n", "row 2 holds the spreadsheet error"),
+        ("filename,label\na.wav,café\n".encode() + "b.wav,café\n".encode("cp1252"), "two encodings"),
+    ],
+)
+def test_what_would_be_misread_is_a_problem(tmp_path, content, problem):
+    assert problem in read(tmp_path, content)[1][0]

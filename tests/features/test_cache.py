@@ -105,9 +105,13 @@ def test_a_cache_cleared_in_use_is_never_misread(corpus):
 
 def test_the_command_shows_and_clears_it(corpus, shell, own_cache):
     prepared(corpus)
-    (own_cache / "corpora" / "kept").mkdir(parents=True)
+    downloaded = own_cache / "corpora" / "TUT-acoustic-scenes-2016-development"
+    downloaded.mkdir(parents=True)
+    foreign = [
+        write_audio(own_cache / name / "mine" / "a.wav", sound(0, 0.01)) for name in ("features", "corpora", "demo")
+    ]
     assert "1.7 MB" in shell.ok("cache").out
     assert "1.7 MB" not in shell.ok("cache", "clear").out
-    assert not list(own_cache.glob("features/*/maps.f16")) and (own_cache / "corpora" / "kept").exists()
+    assert not list(own_cache.glob("features/*/maps.f16")) and downloaded.exists()
     shell.ok("cache", "clear", "downloads")
-    assert not (own_cache / "corpora").exists()
+    assert not downloaded.exists() and all(path.exists() for path in foreign)

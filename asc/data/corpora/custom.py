@@ -12,6 +12,8 @@ from asc.errors import AscError, some_of
 
 _COLUMNS = ("filename", "label", "group", "fold", "split")
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+_SPLIT_WORD = re.compile(r"train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval(uation)?|fold\W?_?\d+", re.IGNORECASE)
+_SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 _WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0*)?")  # spreadsheets may write 1 as 1.0 or 1,00
 
 
@@ -43,9 +45,7 @@ def _from_folders(root: Path, problems: list[str]) -> list[Clip]:
     if not clips:
         raise AscError(f"{root} has no sub-folders with audio. Make one per class, or give data.manifest=LIST.")
     labels = {clip.label for clip in clips}
-    if {"train", "test"} <= {_SPLITS.get(label.lower()) for label in labels} and any(
-        clip.filename.count("/") > 1 for clip in clips
-    ):
+    if sum(bool(_SPLIT_WORD.fullmatch(label)) for label in labels) > 1:
         raise AscError(
             f"The sub-folders of {root} look like splits, not classes. "
             "Give data.manifest=LIST with a split column, or point data.root at the training folder."
@@ -62,6 +62,10 @@ def _from_list(path: Path, folder: Path, problems: list[str]) -> list[Clip]:
     if rows and "group" not in used:
         note(f"{path.name} has no group column, so each file counts as a location of its own.")
     details = sorted(used.difference(_COLUMNS))
+    for column in details if "split" not in used else []:
+        values = {row.cells[column].lower() for row in rows}
+        if len(values) > 1 and all(map(_SPLIT_WORD.fullmatch, values)):
+            problems.append(f"The column {column!r} of {path.name} looks like the split. Call it split, or remove it.")
     clips = []
     for row in rows:
         clip = listed_clip(row, folder, clean_name(row.cells.get("group", "")).casefold())
@@ -71,6 +75,8 @@ def _from_list(path: Path, folder: Path, problems: list[str]) -> list[Clip]:
             continue
         if not clip.label:
             problems.append(f"{row.origin}: {clip.filename} has no label.")
+        if errors := _SPREADSHEET_ERRORS & {clip.label, row.cells.get("group")}:
+            problems.append(f"{row.origin} holds the spreadsheet error {min(errors)}.")
         if "group" in used and not row.cells["group"]:
             problems.append(f"{row.origin}: {clip.filename} has no group, though other rows have.")
         _place(clip, row, used, problems)
