@@ -36,8 +36,11 @@ class MinMax(Normalisation):
     """One minimum and one maximum, over all channels and bands."""
 
     def statistics(self, batches: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
-        extremes = torch.stack([torch.stack([maps.amin(), maps.amax()]) for maps in batches]).float()
-        return extremes.min(), extremes.max() - extremes.min()
+        low, high = self.offset.new_tensor(torch.inf), self.offset.new_tensor(-torch.inf)
+        for maps in batches:
+            low.clamp_max_(maps.amin())
+            high.clamp_min_(maps.amax())
+        return low, high - low
 
 
 class Standardise(Normalisation):

@@ -154,11 +154,12 @@ def _finalise(module: SceneModule, data: SceneDataModule) -> None:
 def _predict(classifier: Classifier, data: SceneDataModule, splits: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """As the model file will serve it. Each split has its own batches, so no test clip touches a validation row."""
     served = Served(classifier.blueprint, classifier.state_dict(), data.maps.device)
-    no_rows = torch.empty(0, classifier.blueprint.classes, device=data.maps.device)
-    probabilities = {
-        split: torch.cat([no_rows, *(served(maps) for maps, _ in data.whole_clips(clips))])
-        for split, clips in splits.items()
-    }
+    probabilities = {}
+    for split, clips in splits.items():
+        batches = data.whole_clips(clips)
+        probabilities[split] = torch.empty(len(clips), classifier.blueprint.classes, device=data.maps.device)
+        for rows, (maps, _) in zip(probabilities[split].split(batches.batch_size), batches, strict=False):
+            rows.copy_(served(maps))
     if not all(values.isfinite().all() for values in [*probabilities.values(), *classifier.state_dict().values()]):
         raise Diverged("The final weights give NaN. Try a lower optimizer.lr.")
     return {split: values.cpu().numpy() for split, values in probabilities.items()}

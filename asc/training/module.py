@@ -31,6 +31,10 @@ def seed_stage(settings: RunSettings, stage: int) -> None:
 class SceneModule(LightningModule):
     """Trains on windows and validates on whole clips. Nothing waits for the device within an epoch."""
 
+    # Summed in place. A small tensor kept from each batch would pin the freed batches' memory around it.
+    _train_loss: Tensor
+    _val_sums: Tensor  # loss, hits, clips
+
     def __init__(self, classifier: Classifier, settings: RunSettings) -> None:
         super().__init__()
         self.classifier, self.settings = classifier, settings
@@ -41,8 +45,6 @@ class SceneModule(LightningModule):
         self.curves: list[dict[str, float]] = []  # a row per finished epoch
         self._optimizer_state: dict[str, Any] | None = None
         self._graphs: StepGraphs | None = None
-        self._losses: list[Tensor] = []
-        self._val_scores: list[Tensor] = []
 
     def forward(self, maps: Tensor) -> Tensor:
         return self.classifier(maps)
@@ -74,6 +76,7 @@ class SceneModule(LightningModule):
 
     def on_train_epoch_start(self) -> None:
         seed_stage(self.settings, len(self.curves) + 1)
+        self._train_loss, self._val_sums = torch.zeros((), device=self.device), torch.zeros(3, device=self.device)
 
     def on_train_batch_start(self, batch: Any, index: int) -> None:
         if self.schedule:
@@ -85,7 +88,7 @@ class SceneModule(LightningModule):
 
     def training_step(self, batch: tuple[Tensor, Tensor], index: int) -> Tensor:
         loss = self._graphs(*batch) if self._graphs else self.loss(*batch, self.classifier.network)
-        self._losses.append(loss.detach())
+        self._train_loss += loss.detach()
         return loss
 
     def optimizer_zero_grad(self, *args: Any) -> None:
@@ -100,18 +103,14 @@ class SceneModule(LightningModule):
         maps, targets = batch
         probabilities = self(maps)
         loss = F.nll_loss(probabilities.clamp_min(1e-15).log(), targets, reduction="none")
-        self._val_scores.append(torch.stack([loss, probabilities.argmax(1) == targets, torch.ones_like(loss)]).sum(1))
+        self._val_sums += torch.stack([loss, probabilities.argmax(1) == targets, torch.ones_like(loss)]).sum(1)
 
     def on_train_epoch_end(self) -> None:
-        train_loss = self.trainer.strategy.reduce(torch.stack(self._losses).mean())
-        row = {"epoch": len(self.curves) + 1, "lr": self.rate, "train/loss": float(train_loss)}
-        if self._val_scores:
-            loss, hits, clips = self.trainer.strategy.reduce(
-                torch.stack(self._val_scores).sum(0), reduce_op="sum"
-            ).tolist()
+        train_loss = float(self.trainer.strategy.reduce(self._train_loss)) / self.trainer.num_training_batches
+        row = {"epoch": len(self.curves) + 1, "lr": self.rate, "train/loss": train_loss}
+        loss, hits, clips = self.trainer.strategy.reduce(self._val_sums, reduce_op="sum").tolist()
+        if clips:
             row["val/loss"], row["val/accuracy"] = loss / clips, hits / clips
-        self._losses.clear()
-        self._val_scores.clear()
         if not all(map(math.isfinite, row.values())):
             raise Diverged(f"The loss became NaN or infinite in epoch {row['epoch']}. Try a lower optimizer.lr.")
         self.curves.append(row)
