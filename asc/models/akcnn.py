@@ -8,6 +8,8 @@ from pydantic import PositiveInt, validate_call
 from torch import Tensor, nn
 from torch.nn.utils import parametrizations, parametrize
 
+from asc.models.convolution import SameConv2d
+
 
 class AKCNN(nn.Module):
     """(batch, channels, frames, bands) to logits. `kernel` is frequency by time, as the paper writes it."""
@@ -31,9 +33,7 @@ class AKCNN(nn.Module):
         in_frequency, in_time = map(int, sizes.groups())
         layers: list[nn.Module] = []
         for width in widths:
-            layers.append(
-                nn.Conv2d(channels, width, (in_time, in_frequency), padding=(in_time // 2, in_frequency // 2))
-            )
+            layers.append(SameConv2d(channels, width, (in_time, in_frequency), bias=True))
             # Padded like TensorFlow's pools; rounding down would leave the top mel bands without effect.
             padding = ((-frames % pool + 1) // 2, (-bands % pool + 1) // 2)
             layers += [nn.MaxPool2d(pool, padding=padding), nn.ReLU()]  # the two commute; this order is cheaper

@@ -1,5 +1,6 @@
-"""A convolution that trains faster on CPUs without AVX-512."""
+"""Size-keeping convolutions that train faster on a CPU in float32, with the usual results."""
 
+from functools import cache
 from typing import Any
 
 import torch
@@ -10,19 +11,54 @@ _SLOW_CHANNELS_LAST_GRADIENT = torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 
 class SameConv2d(nn.Conv2d):
-    """Keeps the size, and has no bias, which the batch normalisation after it would cancel."""
+    """Takes a faster route where one was measured to be faster, and otherwise torch's."""
 
-    def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
-        super().__init__(inputs, outputs, kernel, padding=kernel // 2, bias=False)
+    def __init__(self, inputs: int, outputs: int, kernel: tuple[int, int], bias: bool) -> None:
+        super().__init__(inputs, outputs, kernel, padding=(kernel[0] // 2, kernel[1] // 2), bias=bias)
 
     def forward(self, maps: Tensor) -> Tensor:
-        plain_cpu = maps.device.type == "cpu" and not torch.is_autocast_enabled("cpu")
-        if self.training and plain_cpu and _SLOW_CHANNELS_LAST_GRADIENT and self._repays_copies(maps):
-            return _ChannelsFirstWeightGradient.apply(maps, self.weight, self.padding)
-        return super().forward(maps)
+        if not self.training or maps.device.type != "cpu" or torch.is_autocast_enabled("cpu"):
+            return super().forward(maps)
+        positions, taps = maps.shape[2] * maps.shape[3], self.kernel_size[0] * self.kernel_size[1]
+        if self.in_channels >= 32 and positions <= 64 and taps >= 15:
+            outputs = _through_spectrum(maps, self.weight)
+        elif 32 <= self.in_channels <= 64 and positions >= 4096 and _SLOW_CHANNELS_LAST_GRADIENT:
+            outputs = _ChannelsFirstWeightGradient.apply(maps, self.weight, self.padding)
+        else:
+            return super().forward(maps)
+        return outputs if self.bias is None else outputs + self.bias[:, None, None]
 
-    def _repays_copies(self, maps: Tensor) -> bool:
-        return 32 <= self.in_channels <= 64 and maps.shape[2] * maps.shape[3] >= 4096
+
+def _through_spectrum(maps: Tensor, weight: Tensor) -> Tensor:
+    """A large kernel on a small map is a product in each DFT bin, which takes a fifth of the arithmetic."""
+    (batch, inputs, height, width), outputs = maps.shape, len(weight)
+    of_map, of_kernel, inverse = _dft_matrices(height, width, *weight.shape[2:])
+    spectra = (of_map @ maps.permute(2, 3, 0, 1).reshape(height * width, -1)).view(2, -1, batch, inputs)
+    responses = (of_kernel @ weight.permute(2, 3, 0, 1).reshape(-1, outputs * inputs)).view(2, -1, outputs, inputs)
+    (a, b), (c, d) = spectra.unbind(), responses.mT.unbind()
+    real, imaginary = torch.baddbmm(a @ c, b, d), torch.baddbmm(b @ c, a, d, alpha=-1)
+    result = torch.addmm(inverse[0] @ real.flatten(1), inverse[1], imaginary.flatten(1))
+    return result.view(height, width, batch, outputs).permute(2, 3, 0, 1).contiguous(memory_format=torch.channels_last)
+
+
+@cache
+def _dft_matrices(height: int, width: int, kernel_height: int, kernel_width: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Cosines above sines, for a map and for a centred kernel, and the way back. The period leaves no wrap-around."""
+    periods = torch.tensor([height + kernel_height // 2, width + kernel_width // 2])
+
+    def grid(rows: int, columns: int) -> Tensor:
+        return torch.cartesian_prod(torch.arange(rows), torch.arange(columns))
+
+    bins = grid(int(periods[0]), int(periods[1]) // 2 + 1)  # real input needs only half of them
+
+    def waves(points: Tensor) -> Tensor:
+        angles = 2 * torch.pi * (bins.double() / periods) @ points.double().T
+        return torch.stack([angles.cos(), angles.sin()]).float()
+
+    of_map = waves(grid(height, width))
+    of_kernel = waves(grid(kernel_height, kernel_width) - torch.tensor([kernel_height // 2, kernel_width // 2]))
+    share = torch.where(2 * bins[:, 1] % periods[1] == 0, 1, 2) / periods.prod()
+    return of_map.flatten(0, 1), of_kernel.flatten(0, 1), of_map.mT * share
 
 
 class _ChannelsFirstWeightGradient(torch.autograd.Function):

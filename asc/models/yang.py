@@ -39,8 +39,8 @@ class YangCNN(nn.Module):
         kernel = crop_kernel if cropping else full_kernel
         layers: list[nn.Module] = []
         for width, pool in zip(widths, [*pools, 1], strict=True):
-            layers += [SameConv2d(channels, width, kernel), nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
-            layers += [SameConv2d(width, width, kernel), nn.BatchNorm2d(width)]
+            layers += [*_normalised_convolution(channels, width, kernel), nn.ReLU(inplace=True)]
+            layers += _normalised_convolution(width, width, kernel)
             # Pooling commutes with the ReLU; doing it first leaves the ReLU a fraction of the work.
             layers += [nn.MaxPool2d(pool), nn.ReLU()] if pool > 1 else [nn.ReLU(inplace=True)]
             channels, kernel = width, 3
@@ -49,3 +49,8 @@ class YangCNN(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         return self.head(self.body(maps).mean((2, 3)))
+
+
+def _normalised_convolution(inputs: int, outputs: int, kernel: int) -> list[nn.Module]:
+    # The batch normalisation would cancel a bias.
+    return [SameConv2d(inputs, outputs, (kernel, kernel), bias=False), nn.BatchNorm2d(outputs)]

@@ -79,11 +79,21 @@ def test_normalisations_use_all_batches():
     torch.testing.assert_close(standardised(maps).mean((0, 1, 2)), torch.zeros(5), atol=1e-5, rtol=0)
 
 
-def test_the_faster_gradient_is_the_usual_one(monkeypatch):
-    layer = convolution.SameConv2d(32, 8, 7).to(memory_format=torch.channels_last)
-    maps = torch.randn(6, 32, 65, 64).to(memory_format=torch.channels_last).requires_grad_()
-    gradients = []
-    for faster in (True, False):
-        monkeypatch.setattr(convolution, "_SLOW_CHANNELS_LAST_GRADIENT", faster)
-        gradients.append(torch.autograd.grad(layer(maps).square().mean(), [maps, layer.weight]))
-    torch.testing.assert_close(*gradients)
+@pytest.mark.parametrize(
+    ("shape", "kernel"),
+    [
+        ((32, 65, 64), (7, 7)),
+        ((32, 5, 8), (7, 5)),
+        ((32, 5, 8), (9, 5)),
+        ((32, 5, 8), (3, 7)),
+        ((32, 2, 1), (5, 9)),
+    ],
+)
+def test_the_faster_convolutions_give_the_usual_results_and_gradients(monkeypatch, shape, kernel):
+    monkeypatch.setattr(convolution, "_SLOW_CHANNELS_LAST_GRADIENT", True)
+    layer = convolution.SameConv2d(shape[0], 64, kernel, bias=True).to(memory_format=torch.channels_last)
+    maps = torch.randn(6, *shape).to(memory_format=torch.channels_last).requires_grad_()
+    faster, usual = layer(maps), torch.nn.Conv2d.forward(layer, maps)
+    torch.testing.assert_close(faster, usual)
+    wanted = [maps, *layer.parameters()]
+    torch.testing.assert_close(*(torch.autograd.grad(one.square().mean(), wanted) for one in (faster, usual)))
