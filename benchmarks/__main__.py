@@ -8,9 +8,10 @@ import tempfile
 from pathlib import Path
 
 from asc import hardware
+from asc.commands.entry import stop_on_sigterm
 from asc.console import note, print_table
 from benchmarks import features, prediction, scale, training
-from benchmarks.harness import Bench
+from benchmarks.harness import Bench, Row
 
 BENCHMARKS = {
     "features": features.beside_peers,
@@ -26,15 +27,20 @@ BENCHMARKS = {
 def main(names: list[str]) -> None:
     if set(names) - BENCHMARKS.keys():
         sys.exit(f"{__doc__}\nThe names are {', '.join(BENCHMARKS)}.")
+    stop_on_sigterm()
     device = hardware.choose_device()
     print(f"{hardware.describe(device)}, {'bf16' if hardware.has_bf16(device) else 'no bf16'}")
     for name in names or BENCHMARKS:
         note(f"Running {name} ...")
         with tempfile.TemporaryDirectory() as folder:
-            if rows := list(BENCHMARKS[name](Bench(Path(folder), device))):
-                print()
-                print_table([name, "asc", "peer", "ratio", "asc's peak memory"], rows, text_columns=3)
-                sys.stdout.flush()
+            rows: list[Row] = []
+            try:
+                rows.extend(BENCHMARKS[name](Bench(Path(folder), device)))
+            finally:  # what was measured is shown even if a later step fails or is stopped
+                if rows:
+                    print()
+                    print_table([name, "asc", "peer", "ratio", "asc's peak memory"], rows, text_columns=3)
+                    sys.stdout.flush()
 
 
 if __name__ == "__main__":
