@@ -47,6 +47,9 @@ def frozen(blueprint: Blueprint, weights: Mapping[str, Tensor]) -> Classifier:
                 and norm.track_running_stats
             ):
                 layers[index], layers[index + 1] = fuse_conv_bn_eval(cast(nn.Conv2d, convolution), norm), nn.Identity()
+    for module in classifier.modules() if blueprint.bf16 else []:
+        if isinstance(module, nn.Conv2d):
+            module.bfloat16().float()  # so that hardware without bf16, and ONNX, use the very same weights
     classifier.network.to(memory_format=torch.channels_last)
     return classifier.requires_grad_(False)
 

@@ -69,6 +69,17 @@ def test_the_file_and_onnx_give_what_the_study_scored(paper_study, other_network
         np.testing.assert_allclose(answer, served.predict_proba(long[:, :samples], RATE), atol=0.02)
 
 
+def test_a_model_trained_in_bf16_answers_alike_with_and_without_it(paper_study, clips, tmp_path, monkeypatch):
+    description, tensors = model_file.read_model_file(paper_study.study / "runs/ch1-crop-fold0/model.safetensors")
+    description.models["ch1-crop-fold0"].bf16 = True
+    model_file.write_model_file(tmp_path / "model.safetensors", description, tensors)
+    answers = []
+    for native in (True, False):
+        monkeypatch.setattr("asc.hardware.has_bf16", lambda _, native=native: native)
+        answers.append(asc.load(tmp_path, device="cpu").predict_proba(clips[0]))
+    assert 0 < np.abs(answers[0] - answers[1]).max() < 0.01
+
+
 def test_each_served_system_has_the_studys_accuracy(paper_study, model, clips):
     for name, score in results_of(paper_study.study)["systems"].items():
         assert np.mean(np.array(model.predict(clips[0], system=name)) == clips[1]) == score["accuracy"]
