@@ -18,7 +18,7 @@ from asc.console import note, progress, size
 from asc.errors import AscError
 from asc.files import cache_folder, require_space
 
-UNPACKED_PER_BYTE = 1.4  # these archives of PCM audio grow by 15 to 37%
+UNPACKED_PER_BYTE = 1.4  # an upper estimate: PCM audio hardly compresses
 ATTEMPTS = 8  # in a row without a new byte
 FIRST_WAIT, LONGEST_WAIT = 1.0, 900.0
 _TRY_LATER = {408, 425, 429, 500, 502, 503, 504}
