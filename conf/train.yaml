@@ -25,4 +25,4 @@ average_last: 0.0  # the final weights are the mean over this share of the epoch
 
 speed:  # on one CUDA GPU; `auto` applies them to asc's own networks and augmentations
   cuda_graphs: auto
-  compile: false  # untested through this command; `auto` compiles the runs that are long enough to repay it
+  compile: false  # untested across a sweep; `auto` compiles the runs that are long enough to repay it
