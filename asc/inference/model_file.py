@@ -84,7 +84,15 @@ def find_model_file(path: Path) -> Path:
     raise AscError(f"{path} holds no model.safetensors.")
 
 
-def require_trust(description: Description, path: Path) -> None:
+def read_for_use(path: Path, trust: bool) -> tuple[Description, dict[str, Tensor]]:
+    """For whatever goes on to build the file's models, and so to import what it names."""
+    description, tensors = read_model_file(path)
+    if not trust:
+        _require_own_parts(description, path)
+    return description, tensors
+
+
+def _require_own_parts(description: Description, path: Path) -> None:
     for blueprint in description.models.values():
         for role, own in _OWN_PARTS.items():
             if (target := str(getattr(blueprint, role).get("_target_"))) not in own:

@@ -14,7 +14,7 @@ from asc.components import build
 from asc.errors import AscError, some_of
 from asc.features.frontend import MelFrontEnd
 from asc.files import replacing
-from asc.inference.model_file import find_model_file, part, read_model_file, require_trust
+from asc.inference.model_file import find_model_file, part, read_for_use
 from asc.inference.served import frozen
 from asc.models.classifier import Classifier
 
@@ -54,10 +54,7 @@ def export_onnx(source: Path, target: Path, run: str | None, trust: bool) -> str
         raise AscError('ONNX export needs its extra: in the project\'s folder, pip install -e ".[onnx]"')
     if target.is_dir() or target.suffix == ".safetensors":
         raise AscError(f"--onnx {target} should name a new file, such as model.onnx.")
-    path = find_model_file(source)
-    description, tensors = read_model_file(path)
-    if not trust:
-        require_trust(description, path)
+    description, tensors = read_for_use(find_model_file(source), trust)
     if run is None and len(description.models) == 1:
         [run] = description.models
     if run not in description.models:

@@ -14,7 +14,7 @@ from asc.console import note
 from asc.data import audio
 from asc.errors import AscError
 from asc.inference.engine import Engine
-from asc.inference.model_file import Combination, find_model_file, read_model_file, require_trust
+from asc.inference.model_file import Combination, find_model_file, read_for_use
 from asc.inference.recording import Audio, Recording, as_batch
 from asc.windows import clip_spans
 
@@ -65,9 +65,7 @@ class Predictor:
     """Takes a path, or a waveform with its sample rate. A list of them, or a 3-D array, is a batch."""
 
     def __init__(self, path: Path, device: torch.device, trust: bool) -> None:
-        description, tensors = read_model_file(path)
-        if not trust:
-            require_trust(description, path)
+        description, tensors = read_for_use(path, trust)
         self.path = path
         self.models: list[str] = list(description.models)
         self.labels: list[str] = description.labels
