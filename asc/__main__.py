@@ -10,6 +10,7 @@ VERBS = {
     "train": "train one model, or with -m a sweep",
     "status": "show which runs of a study are done, running, failed or missing",
     "ensemble": "combine and score a study's models",
+    "distill": "train one small model to imitate a study's ensemble",
     "predict": "classify recordings with a model file",
     "export": "write a model as ONNX",
     "dashboard": "save a W&B workspace, or upload offline runs",

@@ -41,7 +41,12 @@ def counted(number: int, noun: str) -> str:
 
 
 def size(n_bytes: float) -> str:
-    return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e9 else f"{n_bytes / 1e6:,.1f} MB"
+    scale, unit = (1e9, "GB") if n_bytes >= 1e9 else (1e6, "MB") if n_bytes >= 1e6 else (1e3, "kB")
+    return f"{n_bytes / scale:,.1f} {unit}"
+
+
+def millions(count: float) -> str:
+    return f"{count / 1e6:,.1f} M"
 
 
 def duration(seconds: float) -> str:

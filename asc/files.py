@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
 import xxhash
 from platformdirs import user_cache_path
 
@@ -73,6 +74,11 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def write_array(path: Path, array: np.ndarray) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.save(file, array)
 
 
 def print_csv(file: TextIO, rows: Iterable[Sequence[object]]) -> None:

@@ -16,12 +16,14 @@ seed: 0
 channels: 1  # 1 is mono, 2 left and right, 4 primary and ambient
 cropping: false
 crop: null
+excerpts: null  # {frames: N, least_per_epoch: N} trains on random excerpts, and scores whole clips
 
 module:
   _target_: asc.training.module.SceneModule
 schedule: null
 augment: {}
 average_last: 0.0  # the final weights are the mean over this share of the epochs
+stored_as: null  # float16 halves the model file
 
 speed:  # on one CUDA GPU; `auto` applies them to asc's own networks and augmentations
   cuda_graphs: auto

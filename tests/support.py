@@ -19,6 +19,7 @@ RATE = 44_100
 TINY = ["network.widths=[8,8,8,16]", "network.hidden=16", "crop.frames=20", "crop.hop=5", "trainer.max_epochs=2"]
 SMALL_DEMO = ["data.train_locations=4", "data.test_locations=2", "data.clip_seconds=0.6", "batch_size=8"]
 SMALL_DEMO += ["network.widths=[8,8,16,16]", "crop.frames=20", "crop.hop=7", "trainer.max_epochs=4"]
+QUICK = ["excerpts.least_per_epoch=120", "batch_size=8", "trainer.max_epochs=3"]  # for the recipes with excerpts
 
 # Each command gets a process of its own, forked from one that has already spent the seconds on these imports.
 _processes = multiprocessing.get_context("forkserver")
@@ -92,13 +93,13 @@ def _as_main(verb, arguments, folder, environment, streams, prelude):
         sys.modules["wandb"].teardown()  # a forked process runs no exit handlers
 
 
-def killed_on_opening(pattern, times=1, action="os.kill(os.getpid(), 9)"):
+def killed_on_opening(pattern, times=1, action="os.kill(os.getpid(), 9)", event="open"):
     """A prelude that acts when the command opens a file whose path holds `pattern` for the nth time."""
     return f"""
 import errno, itertools, os, sys
 count = itertools.count(1)
 def watch(event, arguments):
-    if event == "open" and {pattern!r} in str(arguments[0]) and next(count) == {times}:
+    if event == {event!r} and {pattern!r} in str(arguments[0]) and next(count) == {times}:
         {action}
 sys.addaudithook(watch)
 """
@@ -147,8 +148,28 @@ def write_corpus(folder, labels=("bus", "park", "tram"), places=6, takes=2, test
     return write_rows(folder / "list.csv", rows)
 
 
+def listed(manifest):
+    return ["data=custom", f"data.manifest={manifest}"]
+
+
 def custom(manifest):
-    return ["data=custom", f"data.manifest={manifest}", *TINY]
+    return [*listed(manifest), *TINY]
+
+
+def assert_served_as_scored(shell, run, audio_folder, prelude=""):
+    """The run's model file, and its ONNX export, give the probabilities of its held-out clips."""
+    import onnxruntime
+
+    import asc
+
+    rows, model = read_rows(run / "predictions.csv"), asc.load(run, device="cpu")
+    paths, scored = [audio_folder / row["filename"] for row in rows], probabilities_in(rows, model.labels)
+    assert np.ptp(scored, axis=0).max() > 0.1, "the outputs should differ from clip to clip"
+    np.testing.assert_allclose(model.predict_proba(paths), scored, atol=0.02)
+    shell.ok("export", run, "--onnx", "model.onnx", prelude=prelude)
+    batch = np.stack([soundfile.read(path, dtype="float32")[0].T for path in paths])
+    session = onnxruntime.InferenceSession(shell.folder / "model.onnx")
+    np.testing.assert_allclose(session.run(None, {"waveform": batch})[0], scored, atol=0.02)
 
 
 def results_of(study):

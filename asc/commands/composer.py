@@ -26,7 +26,7 @@ from asc.study.settings import PATH_SETTINGS, flatten
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
-_PATHS = ("study", "out", *PATH_SETTINGS)
+_PATHS = ("study", "out", "module.weights", *PATH_SETTINGS)
 
 
 class Composer:

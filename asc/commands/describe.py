@@ -1,9 +1,10 @@
 """What several commands say about runs."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from asc.console import duration, print_table
-from asc.scoring.wording import SYNTHETIC
+from asc.scoring.wording import SYNTHETIC, cost_cells, share_interval
 from asc.study.folder import Study
 
 
@@ -19,3 +20,12 @@ def print_runs(study: Study, names: Sequence[str]) -> None:
     print_table(["run", "state", "val accuracy", "test accuracy", "time"], rows, text_columns=2)
     if study.manifest.synthetic:
         print(f"\n{SYNTHETIC}")
+
+
+def print_costs(costs: Sequence[dict[str, Any]]) -> None:
+    rows = [
+        [one["name"], one["kind"], f"{one['accuracy']:.1%}", share_interval(one["interval"]), *cost_cells(one)]
+        for one in costs
+    ]
+    print()
+    print_table(["name", "kind", "accuracy", "95% interval", "multiply-adds a second", "weights"], rows, text_columns=2)

@@ -23,23 +23,37 @@ from asc.study.folder import OUTPUTS, Study
 from asc.study.settings import Section, Tracking
 
 
-class EnsembleSettings(Section):
+class StudyChoice(Section):
     study: Path | Annotated[list[Path], Field(min_length=1)] | None
     out: Path | None
     partial: bool
+
+
+class EnsembleSettings(StudyChoice):
     seed: NonNegativeInt
     forest: ForestSettings
     wandb: dict[str, Any]
 
 
+def open_panel(choice: StudyChoice) -> Panel:
+    folders = choice.study if isinstance(choice.study, list) else [choice.study]
+    studies = list({study.folder: study for study in (Study.open(folder) for folder in folders)}.values())
+    note(f"Study   {', '.join(map(str, studies))}" + " (trained last)" * (not choice.study))
+    return Panel(studies, choice.partial)
+
+
+def home_of(panel: Panel) -> Path:
+    """Where the ensemble and the students go by default."""
+    if len(panel.studies) == 1:
+        return panel.studies[0].folder
+    return OUTPUTS.resolve() / "+".join(study.name for study in panel.studies)[:200]
+
+
 def ensemble(composer: Composer) -> None:
     settings = composer.settings(EnsembleSettings, composer.overrides)
-    folders = settings.study if isinstance(settings.study, list) else [settings.study]
-    studies = list({study.folder: study for study in (Study.open(folder) for folder in folders)}.values())
-    note(f"Study   {', '.join(map(str, studies))}" + " (trained last)" * (not settings.study))
-    panel = Panel(studies, settings.partial)
-    name = "+".join(study.name for study in studies)[:200]
-    folder = settings.out or (studies[0].folder if len(studies) == 1 else OUTPUTS.resolve() / name) / "ensemble"
+    panel = open_panel(settings)
+    home = home_of(panel)
+    name, folder = home.name, settings.out or home / "ensemble"
     if (folder / "config.yaml").exists() or folder.is_file():
         raise AscError(f"out={shown(folder)} is a run or a file, which the ensemble would overwrite.")
     trained_with = next(iter(panel.members[0].runs.values())).settings
@@ -55,7 +69,7 @@ def ensemble(composer: Composer) -> None:
         for system in systems:
             fit_system(panel, system, settings.forest, settings.seed)
             advance(1)
-    results = gather_results(panel, systems)
+    results = gather_results(panel, systems, home)
     results["provenance"] = provenance(panel, settings.model_dump(mode="json"), composer.overrides)
 
     folder.mkdir(parents=True, exist_ok=True)

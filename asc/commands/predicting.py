@@ -59,15 +59,18 @@ def predict(options: argparse.Namespace) -> int:
 
 
 def _find(arguments: Sequence[Path]) -> tuple[list[Path], int]:
-    """The files, and the number of folders without any."""
-    paths, empty = [], 0
+    """The files, and the number of folders that cannot be read or hold none."""
+    paths: list[Path] = []
+    problems: list[str] = []
     for argument in arguments:
-        found = sorted(find_audio(argument), key=_by_number) if argument.is_dir() else [argument]
-        if not found:
-            note(f"Error: {argument} holds no audio files.")
-            empty += 1
+        known = len(problems)
+        found = sorted(find_audio(argument, problems), key=_by_number) if argument.is_dir() else [argument]
+        if not found and len(problems) == known:
+            problems.append(f"{argument} holds no audio files.")
         paths += found
-    return list(dict.fromkeys(paths)), empty
+    for problem in problems:
+        note(f"Error: {problem}")
+    return list(dict.fromkeys(paths)), len(problems)
 
 
 def _by_number(path: Path) -> list[str | int]:

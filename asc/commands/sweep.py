@@ -71,7 +71,7 @@ class Sweep:
 
     def job(self, overrides: Sequence[str]) -> Job:
         settings = self.composer.settings(RunSettings, overrides)
-        folder = settings.study or OUTPUTS / self._study_name(settings, overrides)
+        folder = settings.study or self.default_folder(settings, overrides)
         if folder.is_file():
             raise AscError(f"study={folder} is a file, not a folder.")
         return Job(list(overrides), settings, Study(folder.resolve()))
@@ -98,18 +98,25 @@ class Sweep:
         overrides = [[*job.overrides, f"study={quoted(str(job.study.folder))}"] for job in jobs]
         return [result.return_value for result in launcher.launch(overrides, initial_job_idx=0)]
 
-    def _study_name(self, settings: RunSettings, overrides: Sequence[str]) -> str:
-        """The data, the experiment and every other shared setting that was changed."""
+    def default_folder(self, settings: RunSettings, overrides: Sequence[str]) -> Path:
+        words = [str(settings.data.get("name")), settings.experiment.name]
+        return OUTPUTS / folder_name(words, self.changes(settings, overrides))
+
+    def changes(self, settings: RunSettings, overrides: Sequence[str]) -> dict[str, Any]:
+        """The shared settings that differ from the defaults of the data and the experiment."""
         choices = tuple(item for item in overrides if key_of(item) in ("data", "experiment", "hydra.searchpath"))
         if choices not in self._defaults:
             self._defaults[choices] = self.composer.settings(RunSettings, choices)
-        changed = {key: settings.flat.get(key) for key in sorted(settings.differences(self._defaults[choices].flat))}
-        words = [str(settings.data.get("name")), settings.experiment.name]
-        for key, value in changed.items():
-            path = Path(str(value))
-            words.append(
-                f"{key}-{value}" if key not in PATH_SETTINGS else path.parent.name if path.is_file() else path.name
-            )
-        exact = "-".join(words)
-        name = re.sub(r"[^\w.-]+", "_", exact, flags=re.ASCII)[:_LONGEST_NAME]
-        return name if name == exact and not changed.keys() & PATH_SETTINGS else f"{name}-{fingerprint(changed)[:6]}"
+        return {key: settings.flat.get(key) for key in sorted(settings.differences(self._defaults[choices].flat))}
+
+
+def folder_name(words: Sequence[str], changed: dict[str, Any]) -> str:
+    words = list(words)
+    for key, value in changed.items():
+        path = Path(str(value))
+        words.append(
+            f"{key}-{value}" if key not in PATH_SETTINGS else path.parent.name if path.is_file() else path.name
+        )
+    exact = "-".join(words)
+    name = re.sub(r"[^\w.-]+", "_", exact, flags=re.ASCII)[:_LONGEST_NAME]
+    return name if name == exact and not changed.keys() & PATH_SETTINGS else f"{name}-{fingerprint(changed)[:6]}"

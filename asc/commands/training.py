@@ -1,7 +1,7 @@
 """`asc.train`: check everything, say what will happen, launch, and sum up."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from asc.commands.sweep import Job, Sweep
 from asc.console import counted, hide_progress, note, watched_progress
 from asc.data.checks import note_absent_classes
 from asc.errors import AscError, some_of
-from asc.study.census import command
+from asc.study.folder import Study
 from asc.study.settings import RunSettings
 from asc.training.assembly import check_suits, corpus_of, crop_fits, device_of, precision_of
 from asc.training.devices import Slots, jobs_that_fit
@@ -25,11 +25,12 @@ from asc.training.devices import Slots, jobs_that_fit
 _Titles = dict[tuple[str, str], tuple[str, list[str]]]  # by study and run: its title and shared overrides
 
 
-def train(sweep: Sweep, jobs: Sequence[Job]) -> int:
+def train(sweep: Sweep, jobs: Sequence[Job], before_runs: Callable[[Study, list[RunSettings]], None]) -> int:
+    """`before_runs` is called for each study, once it has passed its checks and has its folder."""
     hardware.keep_freed_memory()
     studies: dict[str, dict[str, Job]] = defaultdict(dict)
     for job in jobs:
-        job = _fitted_to_corpus(sweep, job)
+        job = fitted_to_corpus(sweep, job)
         check_suits(job.settings, corpus_of(job.settings))
         job.study.check_settings(job.settings)
         runs = studies[str(job.study)]
@@ -39,6 +40,7 @@ def train(sweep: Sweep, jobs: Sequence[Job]) -> int:
     _rehearse([job for group in groups for job in group if not _is_done(job)])
     for group in groups:
         _open_study(group)
+        before_runs(group[0].study, [job.settings for job in group])
 
     failures = _launch(sweep, [job for group in groups for job in group])
     for group in groups:
@@ -49,12 +51,10 @@ def train(sweep: Sweep, jobs: Sequence[Job]) -> int:
             note(f"  {name}: {reason}")
         return 1
     note()
-    for name in studies:
-        note(f"Next: {command('ensemble', f'study={name}')}")
     return 0
 
 
-def _fitted_to_corpus(sweep: Sweep, job: Job) -> Job:
+def fitted_to_corpus(sweep: Sweep, job: Job) -> Job:
     """Unless the user asked for cropping, clips that are shorter than a crop go without."""
     corpus = readable_corpus(job)
     if job.settings.cropping and not sweep.names("cropping") and not crop_fits(job.settings, corpus):
@@ -99,7 +99,6 @@ def _open_study(jobs: Sequence[Job]) -> None:
     with study.lock():
         study.adopt(manifest)
         study.write_plan(jobs[0].shared_overrides, [job.settings for job in jobs])
-    study.mark_as_last()
 
 
 def _launch(sweep: Sweep, jobs: Sequence[Job]) -> dict[str, str]:

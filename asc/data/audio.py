@@ -32,10 +32,20 @@ class Header(NamedTuple):
     encoding: str
 
 
-def find_audio(folder: Path) -> list[Path]:
-    """The audio files under a folder, sorted. Hidden files and other kinds of file are passed over."""
+def find_audio(folder: Path, problems: list[str] | None = None) -> list[Path]:
+    """The audio files under a folder, sorted. Hidden files and other kinds of file are passed over.
+
+    A folder that cannot be read is an error, or with `problems` is added to them.
+    """
+
+    def unreadable(error: OSError) -> None:
+        problem = f"The folder {error.filename} cannot be read: {error.strerror}."
+        if problems is None:
+            raise AscError(problem)
+        problems.append(problem)
+
     found, visited = [], set()
-    for parent, folders, names in os.walk(folder, onerror=_refuse_folder, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
         visited.add(os.path.realpath(parent))
         folders[:] = [
             name
@@ -47,10 +57,6 @@ def find_audio(folder: Path) -> list[Path]:
             if not is_hidden(name) and (suffix in SUFFIXES or suffix in UNSUPPORTED_SUFFIXES):
                 found.append(Path(parent, name))
     return sorted(found)
-
-
-def _refuse_folder(error: OSError) -> None:
-    raise AscError(f"The folder {error.filename} cannot be read: {error.strerror}.")
 
 
 def is_hidden(name: str) -> bool:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
 import safetensors.torch
 import torch
@@ -21,7 +22,13 @@ FORMAT_VERSION = 1
 _OWN_PARTS = {
     "features": {"asc.features.frontend.MelFrontEnd"},
     "normalisation": {"asc.models.normalisation.MinMax", "asc.models.normalisation.Standardise"},
-    "network": {"asc.models.yang.YangCNN", "asc.models.akcnn.AKCNN"},
+    "network": {
+        "asc.models.yang.YangCNN",
+        "asc.models.akcnn.AKCNN",
+        "asc.models.residual.ResidualCNN",
+        "asc.models.backbone.Backbone",
+        "asc.models.mobile.MobileCNN",
+    },
 }
 
 
@@ -53,16 +60,35 @@ class Description(BaseModel):
         return self
 
 
-def save_classifier(path: Path, name: str, classifier: Classifier, manifest: Manifest) -> None:
+def stored_weights(classifier: Classifier, stored_as: Literal["float16"] | None) -> dict[str, Tensor]:
+    weights = dict(classifier.state_dict())
+    if stored_as is None:
+        return weights
+    return {
+        key: tensor.half() if tensor.is_floating_point() else tensor
+        for key, tensor in weights.items()
+        if not key.endswith(".num_batches_tracked")  # only training needs it
+    }
+
+
+def save_classifier(
+    path: Path, name: str, blueprint: Blueprint, weights: Mapping[str, Tensor], manifest: Manifest
+) -> None:
     description = Description(
         labels=manifest.labels,
         synthetic=manifest.synthetic,
-        models={name: classifier.blueprint},
+        models={name: blueprint},
         systems={name: Combination(committees=[[name]])},
         default_system=name,
     )
-    weights = {f"models/{name}/{key}": tensor for key, tensor in classifier.state_dict().items()}
-    write_model_file(path, description, weights)
+    write_model_file(path, description, {f"models/{name}/{key}": tensor for key, tensor in weights.items()})
+
+
+def read_classifier(path: Path, trust: bool) -> tuple[Blueprint, dict[str, Tensor]]:
+    """What `save_classifier` wrote."""
+    description, tensors = read_for_use(path, trust)
+    [(name, blueprint)] = description.models.items()
+    return blueprint, part(tensors, f"models/{name}/")
 
 
 def write_model_file(path: Path, description: Description, tensors: Mapping[str, Tensor]) -> None:

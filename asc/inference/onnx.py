@@ -33,19 +33,28 @@ class WaveformClassifier(nn.Module):
     def forward(self, waveform: Tensor) -> Tensor:
         if self.layout == 1:
             waveform = waveform.mean(1, keepdim=True)
-        clips = waveform[:, :, self._sample_numbers(waveform.shape[-1])].transpose(1, 2)
+        clips = self._clips(waveform)
         [maps] = self.front_end(clips.flatten(0, 1), [self.layout])
         probabilities = self.classifier(maps).reshape(clips.shape[0], clips.shape[1], -1)
-        heard = (clips.abs().amax((2, 3)) > 0).float()[..., None]
+        heard = _heard(clips).float()[..., 0]
         return (probabilities * heard).sum(1) / heard.sum(1).clamp_min(1)
 
-    def _sample_numbers(self, samples: int) -> Tensor:
-        """`clip_spans` and looping in closed form, (clips, length), since a graph cannot branch on its input."""
-        length = self.length
-        clips = torch.sym_max(1, torch.sym_min((2 * samples + length) // (2 * length), (2 * samples - 1) // length - 1))
+    def _clips(self, waveform: Tensor) -> Tensor:
+        """The predictor's clips, (batch, clips, channels, length), in closed form: a graph cannot branch."""
+        length, samples = self.length, waveform.shape[-1]
+        count = torch.sym_max(1, torch.sym_min((2 * samples + length) // (2 * length), (2 * samples - 1) // length - 1))
         total = torch.full((), samples, dtype=torch.int64)
-        starts = torch.minimum(torch.arange(clips) * length, (total - length).clamp_min(0))
-        return (starts[:, None] + torch.arange(length)) % total
+        last = (total - length).clamp_min(0)
+
+        def cut(starts: Tensor) -> Tensor:
+            return waveform[:, :, (starts[:, None] + torch.arange(length)) % total].transpose(1, 2)
+
+        clips = cut(torch.minimum(torch.arange(count) * length, last))
+        return torch.where(_heard(clips) | (2 * total > 3 * length), clips, cut(last[None]))
+
+
+def _heard(clips: Tensor) -> Tensor:
+    return clips.abs().amax((2, 3), keepdim=True) > 0
 
 
 def export_onnx(source: Path, target: Path, run: str | None, trust: bool) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from asc.inference.model_file import Combination, Description, part, read_model_file, write_model_file
+from asc.inference.model_file import Combination, Description, read_classifier, write_model_file
 from asc.scoring.panel import Panel
 from asc.scoring.systems import System, default_system
 from asc.study.settings import run_name
@@ -16,11 +16,9 @@ def write_ensemble_file(path: Path, panel: Panel, systems: Sequence[System]) -> 
     tensors: dict[str, torch.Tensor] = {}
     for member in panel.members:
         for fold, run in member.runs.items():
-            description, weights = read_model_file(run.model_file)
-            [(own_name, blueprint)] = description.models.items()
             name = run_name(member.name, fold)
-            models[name] = blueprint
-            tensors |= {f"models/{name}/{key}": value for key, value in part(weights, f"models/{own_name}/").items()}
+            models[name], weights = read_classifier(run.model_file, trust=True)  # copied, not built
+            tensors |= {f"models/{name}/{key}": value for key, value in weights.items()}
     for system in systems:
         committees = [[run_name(member.name, fold) for member in system.members] for fold in system.folds]
         combinations[system.name] = Combination(committees=committees, forest=system.name if system.forest else None)

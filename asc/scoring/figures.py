@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import imsave
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from asc.scoring.panel import Member, Panel
 
@@ -32,6 +32,29 @@ def calibration_plot(calibration: dict[str, Any]) -> bytes:
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     return _png(figure)
+
+
+def cost_plots(costs: list[dict[str, Any]]) -> list[tuple[str, bytes]]:
+    """Accuracy against each cost. The points are numbered like the rows of the table beside them."""
+    known = [(number, row) for number, row in enumerate(costs, 1) if row["multiply_adds"]]
+    pictures = []
+    for key, title, unit in [("multiply_adds", "multiply-adds a second", ""), ("weight_bytes", "weights", "B")]:
+        figure = Figure((5, 3.4), layout="constrained")
+        axes = _plain(figure.subplots())
+        for kind, colour, marker in [("system", BLUE, "s"), ("model", GREY, "o"), ("student", ORANGE, "D")]:
+            for place, (number, row) in enumerate(item for item in known if item[1]["kind"] == kind):
+                point = row[key], row["accuracy"]
+                axes.vlines(row[key], *row["interval"], color=colour, linewidth=1, alpha=0.35)
+                axes.scatter(*point, 24, colour, marker=marker, label=None if place else kind, zorder=3)
+                axes.annotate(str(number), point, (5, -3), textcoords="offset points", fontsize=8, color=colour)
+        if known:
+            values = [row[key] for _, row in known]
+            axes.set(xscale="log", xlim=(min(values) / 3.2, max(values) * 3.2), xlabel=title, ylabel="accuracy")
+            axes.xaxis.set(major_formatter=EngFormatter(unit), minor_formatter=NullFormatter())
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            figure.legend(loc="outside upper center", ncols=3, fontsize=8, frameon=False)
+            pictures.append((title, _png(figure)))
+    return pictures
 
 
 def curves_plot(member: Member) -> bytes:

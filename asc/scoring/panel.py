@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,10 @@ import numpy as np
 from asc.console import counted, note
 from asc.data.manifest import Fold
 from asc.errors import AscError, some_of
+from asc.inference.cost import Cost, cost_of
+from asc.inference.model_file import read_classifier
+from asc.inference.served import frozen
+from asc.scoring.metrics import Sample
 from asc.study.census import Census
 from asc.study.folder import Study, difference
 from asc.study.run import Run
@@ -32,9 +37,20 @@ class Member:
     def uses_pae(self) -> bool:
         return next(iter(self.runs.values())).settings["channels"] == 4
 
+    @cached_property
+    def cost(self) -> Cost | None:
+        """Of one model. A run that did not record it is counted here, unless that would run foreign code."""
+        run = next(iter(self.runs.values()))
+        if "cost" in run.record:
+            return Cost(**run.record["cost"])
+        with suppress(AscError):
+            blueprint, weights = read_classifier(run.model_file, trust=False)
+            return cost_of(frozen(blueprint, weights), weights)
+        return None
+
 
 class Panel:
-    def __init__(self, studies: Sequence[Study], partial: bool = False) -> None:
+    def __init__(self, studies: Sequence[Study], partial: bool = False, quiet: bool = False) -> None:
         self.studies = list(studies)
         self.manifest = studies[0].manifest
         for study in studies[1:]:
@@ -42,7 +58,8 @@ class Panel:
                 raise AscError(f"{study} has other clips or folds than {studies[0]}: {change}.")
         self.folds = sorted({fold for study in studies for fold in Census(study).folds})
         self.censuses = [Census(study, self.folds) for study in studies]
-        self._report_missing(partial)
+        if not quiet:
+            self._report_missing(partial)
 
         self.members = [member for census in self.censuses for member in self._members(census)]
         if not self.members:
@@ -67,6 +84,11 @@ class Panel:
     @property
     def scored(self) -> np.ndarray:
         return self.out_of_fold if self.cross_validated else self.manifest.test
+
+    @cached_property
+    def sample(self) -> Sample:
+        groups = [self.manifest.clips[index].group for index in self.scored]
+        return Sample(self.manifest.targets[self.scored], groups, len(self.manifest.labels))
 
     def _members(self, census: Census) -> list[Member]:
         grouped: dict[tuple[str, bool], dict[Fold, Run]] = {}

@@ -10,8 +10,6 @@ from asc.study.census import Census, command
 
 def provenance(panel: Panel, settings: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
     manifest = panel.manifest
-    folders = ",".join(map(str, panel.studies))
-    study = f"study=[{folders}]" if len(panel.studies) > 1 else f"study={folders}"
     return {
         "training_clips": len(manifest.train("all")),
         "test_clips": len(manifest.test),
@@ -19,8 +17,13 @@ def provenance(panel: Panel, settings: dict[str, Any], overrides: Sequence[str])
         "data_fingerprint": manifest.fingerprint,
         "studies": [_study(census) for census in panel.censuses],
         "forest": settings["forest"] | {"seed": settings["seed"], "scikit-learn": version("scikit-learn")},
-        "command": command("ensemble", study, *(item for item in overrides if not item.startswith("study="))),
+        "command": ensemble_command(panel, *(item for item in overrides if not item.startswith("study="))),
     }
+
+
+def ensemble_command(panel: Panel, *overrides: str) -> str:
+    folders = ",".join(map(str, panel.studies))
+    return command("ensemble", f"study=[{folders}]" if len(panel.studies) > 1 else f"study={folders}", *overrides)
 
 
 def _study(census: Census) -> dict[str, Any]:

@@ -1,12 +1,14 @@
 """Every number that the ensemble reports, as the plain values of `results.json`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from asc.data.manifest import Clip
 from asc.scoring.comparisons import compare
+from asc.scoring.costs import model_rows, student_rows, system_rows
 from asc.scoring.metrics import Sample
 from asc.scoring.panel import Member, Panel
 from asc.scoring.papers import paper_figures
@@ -17,7 +19,7 @@ MISTAKES_SHOWN = 15
 MOST_VALUES = 60  # a column with more is a note or an identifier, not something to break scores down by
 
 
-def gather_results(panel: Panel, systems: Sequence[System]) -> dict[str, Any]:
+def gather_results(panel: Panel, systems: Sequence[System], home: Path) -> dict[str, Any]:
     manifest = panel.manifest
     clips = [manifest.clips[index] for index in panel.scored]
     headline = default_system(systems)
@@ -34,11 +36,12 @@ def gather_results(panel: Panel, systems: Sequence[System]) -> dict[str, Any]:
         "systems": {},
         "members": {},
         "comparisons": [],
+        "costs": [],
     }
     if not clips:
         return results
 
-    sample = Sample(manifest.targets[panel.scored], [clip.group for clip in clips], len(manifest.labels))
+    sample = panel.sample
     for system in systems:
         if system.probabilities is not None:
             facts = {"members": [member.name for member in system.members], "folds": list(system.folds)}
@@ -47,6 +50,7 @@ def gather_results(panel: Panel, systems: Sequence[System]) -> dict[str, Any]:
         if (probabilities := average(panel, [member])) is not None:
             results["members"][member.name] = _scores(sample, probabilities) | _member_facts(panel, member)
     results["comparisons"] = compare(panel, sample, systems)
+    results["costs"] = [*system_rows(panel, systems), *model_rows(panel), *student_rows(panel, home)]
     results["paper"] = paper_figures(manifest.name)
 
     assert headline.probabilities is not None

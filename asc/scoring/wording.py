@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from asc.console import counted
+from asc.console import counted, millions, size
 
 SYNTHETIC = "These scores are on synthetic audio and say nothing about real recordings."
 
@@ -27,3 +27,7 @@ def points(difference: float) -> str:
 
 def points_interval(interval: Sequence[float]) -> str:
     return f"{points(interval[0])} to {points(interval[1])}"
+
+
+def cost_cells(row: dict[str, Any]) -> list[str]:
+    return [millions(row["multiply_adds"]), size(row["weight_bytes"])] if row["weight_bytes"] else ["", ""]

@@ -9,11 +9,11 @@ from typing import Any
 
 from filelock import FileLock
 
-from asc.data.manifest import Clip, Manifest
+from asc.data.manifest import Clip, Fold, Manifest
 from asc.errors import AscError, some_of
 from asc.files import read_csv, shown, write_csv, write_json, write_text
 from asc.study.run import Run
-from asc.study.settings import PATH_SETTINGS, RunSettings
+from asc.study.settings import PATH_SETTINGS, RunSettings, run_name
 
 FORMAT_VERSION = 1
 OUTPUTS = Path("outputs")
@@ -52,6 +52,14 @@ class Study:
 
     def runs(self) -> list[Run]:
         return [Run(folder) for folder in sorted((self.folder / "runs").glob("[!.]*/"))]
+
+    def answers_file(self, teacher: str) -> Path:
+        """In a student's study: one teacher's probabilities for the training clips."""
+        return self.folder / "teachers" / f"{teacher}.npy"
+
+    def lesson_file(self, teachers: str, fold: Fold) -> Path:
+        """The mean answers of those who teach a fold."""
+        return self.answers_file(run_name(teachers, fold))
 
     def lock(self) -> FileLock:
         self.folder.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from asc.data.manifest import Manifest
 from asc.errors import AscError
-from asc.files import read_csv, replacing, write_csv, write_json, write_text
+from asc.files import read_csv, write_csv, write_json, write_text
 from asc.study.settings import RunSettings, flatten
 
 State = Literal["done", "running", "failed", "interrupted", "missing"]
@@ -81,10 +81,6 @@ class Run:
             return [{key: float(cell) for key, cell in zip(columns, row, strict=True) if cell} for row in rows]
         except (OSError, ValueError) as error:
             raise self._damaged("curves.csv", "cannot be read") from error
-
-    def write_example(self, maps: np.ndarray) -> None:
-        with replacing(self.example_file) as scratch, scratch.open("wb") as file:
-            np.save(file, maps)
 
     def write_predictions(self, manifest: Manifest, clips: np.ndarray, probabilities: np.ndarray) -> None:
         rows = [["filename", "split", "label", *manifest.labels]]

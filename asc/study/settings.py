@@ -16,10 +16,13 @@ PLACE_SETTINGS = (
     "speed.",
     "trainer.accelerator",
     "data.mirror",
+    "module.weights",
     "experiment.axes",
     "experiment.layouts",
 )
 PATH_SETTINGS = ("data.root", "data.manifest")
+
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Section(BaseModel):
@@ -29,6 +32,13 @@ class Section(BaseModel):
 class Window(Section):
     frames: PositiveInt
     hop: PositiveInt
+
+
+class Excerpts(Section):
+    """An epoch draws enough of them to cover the training clips once, and no fewer than `least_per_epoch`."""
+
+    frames: PositiveInt
+    least_per_epoch: NonNegativeInt
 
 
 class Axis(Section):
@@ -88,6 +98,7 @@ class RunSettings(Section):
     channels: Literal[1, 2, 4]
     cropping: bool
     crop: Window | None
+    excerpts: Excerpts | None
     features: Spec
     normalisation: Spec
     network: Spec
@@ -96,7 +107,8 @@ class RunSettings(Section):
     batch_size: PositiveInt
     optimizer: Spec
     schedule: Spec | None
-    average_last: Annotated[float, Field(ge=0, le=1)]
+    average_last: Share
+    stored_as: Literal["float16"] | None
     trainer: TrainerSettings
     speed: Speed
     wandb: Tracking

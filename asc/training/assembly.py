@@ -1,9 +1,11 @@
 """Turning a run's settings into its parts, and finding what is wrong with them before anything trains."""
 
+from collections.abc import Collection
+
 import torch
 
 from asc import hardware
-from asc.components import build
+from asc.components import Spec, build
 from asc.data.prepared import CorpusFeatures
 from asc.errors import AscError
 from asc.files import fingerprint
@@ -24,11 +26,15 @@ def precision_of(settings: RunSettings) -> str:
 
 
 def corpus_of(settings: RunSettings) -> CorpusFeatures:
-    """A process reads each corpus once, however many of its runs use it."""
-    layouts = sorted({*settings.experiment.layouts, settings.channels})
-    key = fingerprint([settings.data, settings.features, layouts, str(device_of(settings))])
+    return corpus_with(settings, settings.features, [*settings.experiment.layouts, settings.channels])
+
+
+def corpus_with(settings: RunSettings, features: Spec, layouts: Collection[int]) -> CorpusFeatures:
+    """A run's corpus in any features. A process reads each once, however many of its runs use it."""
+    layouts = sorted(set(layouts))
+    key = fingerprint([settings.data, features, layouts, str(device_of(settings))])
     if key not in _corpora:
-        corpus, front_end = build("data", settings.data), build("features", settings.features)
+        corpus, front_end = build("data", settings.data), build("features", features)
         _corpora[key] = CorpusFeatures(corpus, front_end, layouts, device_of(settings))
     for other in _corpora.keys() - {key}:
         _corpora[other].release()

@@ -1,8 +1,16 @@
-"""Augmentations. Each takes a normalised batch, (batch, channels, frames, bands), and its soft labels."""
+"""Augmentations. Each takes a normalised batch, (batch, channels, frames, bands), and its soft labels.
+
+Every example gets its own draw, with tensor operations alone, so nothing waits for the device.
+"""
 
 import torch
-from pydantic import NonNegativeFloat, validate_call
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, validate_call
 from torch import Tensor, nn
+
+from asc.data.excerpts import take_frames
+from asc.study.settings import Share
+
+_LEAST_DEVIATION = 0.01  # a band that never moves must not have its rounding errors blown up
 
 
 class Mixup(nn.Module):
@@ -16,7 +24,110 @@ class Mixup(nn.Module):
     def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         if self.alpha == 0:
             return maps, labels
-        alpha = torch.full((len(maps),), self.alpha, device=maps.device)
-        weight = torch.distributions.Beta(alpha, alpha, validate_args=False).sample()
+        weight = _beta(self.alpha, maps)
         partner = torch.arange(len(maps), device=maps.device).roll(1)
-        return maps.lerp(maps[partner], weight[:, None, None, None]), labels.lerp(labels[partner], weight[:, None])
+        return maps.lerp(maps[partner], weight), labels.lerp(labels[partner], weight.flatten(1))
+
+
+class SpecAugment(nn.Module):
+    """Blanks one stretch of frames and one of bands, each up to the given share. Standardised, zero is the mean."""
+
+    @validate_call
+    def __init__(self, *, frames: Share, bands: Share) -> None:
+        super().__init__()
+        self.frames, self.bands = frames, bands
+
+    def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        def stretch(size: int, most: float) -> Tensor:
+            width = most * size * _uniform(maps)
+            places = torch.arange(size, device=maps.device) + 0.5 - (size - width) * _uniform(maps)
+            return (places >= 0) & (places < width)
+
+        blank = stretch(maps.shape[2], self.frames).mT | stretch(maps.shape[3], self.bands)
+        return maps * ~blank, labels
+
+
+class TimeShift(nn.Module):
+    """Rolls each example in time, either way, by up to `most` of its length. At 0.5 every shift is as likely."""
+
+    @validate_call
+    def __init__(self, *, most: Share) -> None:
+        super().__init__()
+        self.most = most
+
+    def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        frames = maps.shape[2]
+        shift = (self.most * frames * (2 * _uniform(maps) - 1)).round().long().flatten(1)
+        return take_frames(maps, (shift + torch.arange(frames, device=maps.device)) % frames), labels
+
+
+class BandShift(nn.Module):
+    """Moves each example up or down by up to `most` bands, repeating the outermost: a small change of pitch."""
+
+    @validate_call
+    def __init__(self, *, most: NonNegativeInt) -> None:
+        super().__init__()
+        self.most = most
+
+    def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        cells, bands = maps.permute(0, 2, 3, 1), maps.shape[3]
+        shift = torch.randint(-self.most, self.most + 1, (len(maps), 1, 1, 1), device=maps.device)
+        sources = (shift + torch.arange(bands, device=maps.device)[:, None]).clamp(0, bands - 1)
+        return cells.gather(2, sources.expand_as(cells)).permute(0, 3, 1, 2), labels
+
+
+class ChannelSwap(nn.Module):
+    """Mirrors the scene: left and right change places, in the primary and the ambient pair alike."""
+
+    @validate_call
+    def __init__(self, *, probability: Share) -> None:
+        super().__init__()
+        self.probability = probability
+
+    def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        if maps.shape[1] == 1:
+            return maps, labels
+        mirrored = maps.unflatten(1, (-1, 2)).flip(2).flatten(1, 2)
+        return torch.where(_uniform(maps) < self.probability, mirrored, maps), labels
+
+
+class FreqMixStyle(nn.Module):
+    """Moves each band's mean and deviation towards another example's, as if another device had recorded it.
+
+    The channels share their statistics, so the level differences between them stay.
+    """
+
+    @validate_call
+    def __init__(self, *, alpha: PositiveFloat, probability: Share) -> None:
+        super().__init__()
+        self.alpha, self.probability = alpha, probability
+
+    def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        mean = maps.mean((1, 2), keepdim=True)
+        centred = maps - mean
+        deviation = centred.square().mean((1, 2), keepdim=True).sqrt() + _LEAST_DEVIATION
+        weight = _beta(self.alpha, maps) * (_uniform(maps) < self.probability)
+        # Two along, since mixup takes the neighbour.
+        new_mean, new_deviation = (one.lerp(one.roll(2, 0), weight) for one in (mean, deviation))
+        return torch.addcmul(new_mean, centred, new_deviation / deviation), labels
+
+
+class Level(nn.Module):
+    """Makes each example louder or softer, by a normal offset in the units of the normalised maps."""
+
+    @validate_call
+    def __init__(self, *, deviation: NonNegativeFloat) -> None:
+        super().__init__()
+        self.deviation = deviation
+
+    def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        return maps + self.deviation * torch.randn(len(maps), 1, 1, 1, device=maps.device), labels
+
+
+def _uniform(maps: Tensor) -> Tensor:
+    return torch.rand(len(maps), 1, 1, 1, device=maps.device)
+
+
+def _beta(alpha: float, maps: Tensor) -> Tensor:
+    alphas = torch.full((len(maps), 1, 1, 1), alpha, device=maps.device)
+    return torch.distributions.Beta(alphas, alphas, validate_args=False).sample()

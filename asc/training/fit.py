@@ -19,7 +19,9 @@ from asc.components import build
 from asc.console import note, progress
 from asc.data.datamodule import SceneDataModule
 from asc.errors import AscError
-from asc.inference.model_file import save_classifier
+from asc.files import write_array
+from asc.inference.cost import cost_of
+from asc.inference.model_file import save_classifier, stored_weights
 from asc.inference.served import Served
 from asc.models.classifier import Classifier
 from asc.study.folder import Study
@@ -43,7 +45,7 @@ for _library in ("pytorch_lightning", "lightning_fabric"):
 def rehearse(settings: RunSettings) -> None:
     """Build every part of a run, so that a wrong setting stops a sweep before its first model."""
     classifier = try_classifier(blueprint_of(settings, corpus_of(settings)))
-    build("module", settings.module, classifier, settings).configure_optimizers()
+    build("module", settings.module, classifier, settings).rehearse()
     make_trainer(settings, settings.trainer.max_epochs, [])
 
 
@@ -78,8 +80,9 @@ def assemble(settings: RunSettings, run: Run) -> tuple[SceneModule, SceneDataMod
     seed_stage(settings, 0)
     classifier = Classifier(blueprint_of(settings, corpus)).to(corpus.device)
     module: SceneModule = build("module", settings.module, classifier, settings)
-    data = SceneDataModule(corpus, classifier, settings.fold, settings.batch_size)
+    data = SceneDataModule(corpus, classifier, settings)
     data.setup()
+    module.connect(data)
     recorder = EpochRecorder(run, module)
     recorder.resume()
     if not module.curves:
@@ -125,7 +128,9 @@ def train_run(settings: RunSettings, study: Study, overrides: Sequence[str], tit
                 fit(module, data, [AdvanceBar(advance), recorder])
         _finalise(module, data)
         held_out = {"val": data.val_clips, "test": manifest.test}
-        probabilities = _predict(module.classifier, data, held_out)
+        blueprint, weights = module.classifier.blueprint, stored_weights(module.classifier, settings.stored_as)
+        # Scored as the model file will serve it.
+        probabilities = _predict(Served(blueprint, weights, data.maps.device), data, held_out)
         accuracy = {
             split: float((probabilities[split].argmax(1) == manifest.targets[clips]).mean())
             for split, clips in held_out.items()
@@ -135,9 +140,10 @@ def train_run(settings: RunSettings, study: Study, overrides: Sequence[str], tit
 
     seconds = round(recorder.seconds_before + time.monotonic() - started, 1)
     identity = {"member": settings.member, "fold": settings.fold, "axes": settings.axes, "overrides": list(overrides)}
-    save_classifier(run.model_file, run.name, module.classifier, manifest)
-    run.write_record(identity | {"accuracy": accuracy, "seconds": seconds} | _environment(settings))
-    run.write_example(data.maps.gather(data.maps.first_frames[:1], data.maps.frames)[0].cpu().numpy())
+    save_classifier(run.model_file, run.name, blueprint, weights, manifest)
+    cost = cost_of(module.classifier.eval(), weights)._asdict()
+    run.write_record(identity | {"accuracy": accuracy, "seconds": seconds, "cost": cost} | _environment(settings))
+    write_array(run.example_file, data.maps.gather(data.maps.first_frames[:1], data.maps.frames)[0].cpu().numpy())
     run.write_predictions(manifest, np.concatenate([*held_out.values()]), np.concatenate([*probabilities.values()]))
 
 
@@ -151,18 +157,13 @@ def _finalise(module: SceneModule, data: SceneDataModule) -> None:
         recompute_batch_norm(classifier.network, (classifier.normalise(maps) for maps, _ in data.train_dataloader()))
 
 
-def _predict(classifier: Classifier, data: SceneDataModule, splits: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """As the model file will serve it. Each split has its own batches, so no test clip touches a validation row."""
-    served = Served(classifier.blueprint, classifier.state_dict(), data.maps.device)
-    probabilities = {}
-    for split, clips in splits.items():
-        batches = data.whole_clips(clips)
-        probabilities[split] = torch.empty(len(clips), classifier.blueprint.classes, device=data.maps.device)
-        for rows, (maps, _) in zip(probabilities[split].split(batches.batch_size), batches, strict=False):
-            rows.copy_(served(maps))
-    if not all(values.isfinite().all() for values in [*probabilities.values(), *classifier.state_dict().values()]):
+def _predict(served: Served, data: SceneDataModule, splits: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Each split has its own batches, so no test clip touches a validation row."""
+    probabilities = {split: data.classify(served, clips) for split, clips in splits.items()}
+    numbers = [*map(torch.from_numpy, probabilities.values()), *served.classifier.state_dict().values()]
+    if not all(values.isfinite().all() for values in numbers):
         raise Diverged("The final weights give NaN. Try a lower optimizer.lr.")
-    return {split: values.cpu().numpy() for split, values in probabilities.items()}
+    return probabilities
 
 
 def _environment(settings: RunSettings) -> dict[str, Any]:

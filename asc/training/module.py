@@ -49,20 +49,36 @@ class SceneModule(LightningModule):
     def forward(self, maps: Tensor) -> Tensor:
         return self.classifier(maps)
 
+    def rehearse(self) -> None:
+        """Whatever could fail for a wrong setting. A command calls this before its first run."""
+        self.configure_optimizers()
+
+    def connect(self, data: SceneDataModule) -> None:
+        """Called before a run starts or goes on."""
+
     def initialise(self, data: SceneDataModule) -> None:
         """What a fresh model takes from its training clips before the first step."""
         self.classifier.normalise.fit(maps for maps, _ in data.whole_clips(data.train_clips))
 
     def loss(self, maps: Tensor, targets: Tensor, network: Network) -> Tensor:
-        maps = self.classifier.normalise(maps)
-        labels = (targets[:, None] == torch.arange(self.classifier.blueprint.classes, device=maps.device)).float()
+        maps, labels = self.classifier.normalise(maps), self.labels(targets)
         for augment in self.augmentations:
             maps, labels = augment(maps, labels)
-        return F.cross_entropy(network(maps).float(), labels)
+        return self.criterion(network(maps).float(), labels)
+
+    def labels(self, targets: Tensor) -> Tensor:
+        return (targets[:, None] == torch.arange(self.classifier.blueprint.classes, device=targets.device)).float()
+
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return F.cross_entropy(logits, labels)
+
+    def weight_groups(self) -> list[dict[str, Any]]:
+        """For the optimiser. A group's `scale` multiplies its rate."""
+        return [{"params": list(self.parameters())}]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         fast = {"fused" if self.device.type == "cuda" else "foreach": True}
-        self.optimizer = build("optimizer", self.settings.optimizer, self.parameters(), **fast)
+        self.optimizer = build("optimizer", self.settings.optimizer, self.weight_groups(), **fast)
         self.base_rate = self.rate = self.optimizer.defaults["lr"]
         if self._optimizer_state:
             self.optimizer.load_state_dict(self._optimizer_state)
@@ -83,8 +99,8 @@ class SceneModule(LightningModule):
             batches = int(self.trainer.num_training_batches)
             step, total = len(self.curves) * batches + index, self.settings.trainer.max_epochs * batches
             self.rate = self.base_rate * self.schedule(step, total)
-            for group in self.optimizer.param_groups:
-                group["lr"] = self.rate
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.rate * group.get("scale", 1)
 
     def training_step(self, batch: tuple[Tensor, Tensor], index: int) -> Tensor:
         loss = self._graphs(*batch) if self._graphs else self.loss(*batch, self.classifier.network)

@@ -1,6 +1,9 @@
 """Learning-rate schedules: the factor on the optimiser's rate at a batch, out of a run's total."""
 
-from pydantic import NonNegativeFloat
+import math
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat
 from pydantic.dataclasses import dataclass
 
 
@@ -10,3 +13,14 @@ class InverseTime:
 
     def __call__(self, step: int, total: int) -> float:
         return 1 / (1 + self.decay * step)
+
+
+@dataclass(config={"extra": "forbid"})
+class WarmCosine:
+    warm_up: Annotated[float, Field(ge=0, lt=1)]  # the share of the run over which the rate rises
+
+    def __call__(self, step: int, total: int) -> float:
+        done = (step + 0.5) / total
+        if done < self.warm_up:
+            return done / self.warm_up
+        return (1 + math.cos(math.pi * (done - self.warm_up) / (1 - self.warm_up))) / 2

@@ -15,7 +15,17 @@ import torch
 
 import asc
 from asc.inference import model_file
-from tests.support import RATE, SMALL_DEMO, Shell, probabilities_in, read_rows, results_of, sound, write_audio
+from tests.support import (
+    RATE,
+    SMALL_DEMO,
+    Shell,
+    killed_on_opening,
+    probabilities_in,
+    read_rows,
+    results_of,
+    sound,
+    write_audio,
+)
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +77,9 @@ def test_the_file_and_onnx_give_what_the_study_scored(paper_study, other_network
     for samples in (5000, 39_690, 39_691, 66_149, 66_150, 130_000):  # around the steps of the clip rule
         [answer] = session.run(None, {"waveform": long[None, :, :samples]})[0]
         np.testing.assert_allclose(answer, served.predict_proba(long[:, :samples], RATE), atol=0.02)
+    late = np.concatenate([0 * batch[0], batch[0][:, :9000]], 1)
+    [answer] = session.run(None, {"waveform": late[None]})[0]
+    np.testing.assert_allclose(answer, served.predict_proba(late, RATE), atol=0.02)
 
 
 def test_a_model_trained_in_bf16_answers_alike_with_and_without_it(paper_study, clips, tmp_path, monkeypatch):
@@ -127,8 +140,12 @@ def test_bad_files_are_named_and_the_rest_are_classified(paper_study, shell, cli
     for name in ("10.wav", "2.WAV"):
         shutil.copy(clips[0][0], folder / name)
     shutil.copy(clips[0][0], shell.folder / "=cmd.wav")
-    status, out, err = shell.run("predict", paper_study.study, "in", "gone.wav", "=cmd.wav", "--format", "csv")
-    assert status == 1 and all(words in err for words in ["silent.wav is silent", "text.wav is not audio", "gone.wav"])
+    (folder / "locked").mkdir()
+    locked = killed_on_opening("locked", action="raise PermissionError(13, 'denied', arguments[0])", event="os.scandir")
+    arguments = ["in", "gone.wav", "=cmd.wav", "--format", "csv"]
+    status, out, err = shell.run("predict", paper_study.study, *arguments, prelude=locked)
+    causes = ["silent.wav is silent", "text.wav is not audio", "gone.wav", "locked cannot be read"]
+    assert status == 1 and all(words in err for words in causes)
     rows = list(csv.DictReader(io.StringIO(out)))
     assert [row["filename"] for row in rows] == ["in/2.WAV", "in/10.wav", "'=cmd.wav"]
     assert list(rows[0])[:3] == ["filename", "label", "airport"] and len(rows[0]) == 12

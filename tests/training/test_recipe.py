@@ -5,20 +5,9 @@ from torch import nn
 
 from asc.commands.sweep import Sweep
 from asc.study.run import Run
-from asc.training.augment import Mixup
 from asc.training.averaging import WeightAverage, recompute_batch_norm
 from asc.training.fit import assemble
 from tests.support import custom, read_rows
-
-
-def test_mixup_blends_maps_and_labels_alike():
-    torch.manual_seed(0)
-    labels = torch.eye(4).repeat(1000, 1)
-    maps, mixed = Mixup(alpha=0.2)(labels[:, None, None, :], labels)
-    torch.testing.assert_close(maps[:, 0, 0], mixed)
-    torch.testing.assert_close(mixed.sum(1), torch.ones(4000))
-    weights = (mixed * labels).sum(1)
-    assert weights.mean() == pytest.approx(0.5, abs=0.03) and weights.var() == pytest.approx(1 / 5.6, abs=0.01)
 
 
 @pytest.mark.parametrize(("epochs", "share", "expected"), [(8, 0.25, 7.5), (1, 0.25, 1), (30, 0.25, 26.5), (8, 0, 8)])

@@ -1,0 +1,141 @@
+"""`asc.distill`: check the student's budget, ask the teachers, train it like any run, and put it in the report."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import PositiveFloat
+
+from asc.commands.composer import Composer, key_of, quoted
+from asc.commands.corpus import readable_corpus
+from asc.commands.describe import print_costs
+from asc.commands.ensembling import StudyChoice, home_of, open_panel
+from asc.commands.sweep import Job, Sweep, folder_name
+from asc.commands.training import fitted_to_corpus, train
+from asc.console import counted, note
+from asc.errors import AscError
+from asc.files import shown, write_json, write_text
+from asc.inference.cost import Cost, cost_of
+from asc.inference.model_file import stored_weights
+from asc.scoring.costs import student_rows
+from asc.scoring.panel import Panel
+from asc.scoring.provenance import ensemble_command
+from asc.scoring.report import render_report
+from asc.study.census import command
+from asc.study.folder import difference
+from asc.study.settings import RunSettings, Section
+from asc.training.assembly import blueprint_of, check_suits, try_classifier
+from asc.training.teachers import Teachers
+
+_OWN_SETTINGS = ("study", "out", "partial", "budget")
+_INHERITED = ("data", "wandb")
+
+
+class Budget(Section):
+    weight_bytes: PositiveFloat
+    multiply_adds: PositiveFloat
+
+
+class DistillSettings(StudyChoice):
+    budget: Budget | None
+
+
+class StudentSweep(Sweep):
+    """Its studies lie beside the ensemble, named after what was changed in the student's recipe."""
+
+    def __init__(self, base: Sequence[str], typed: Sequence[str], home: Path) -> None:
+        named = set(map(key_of, typed))
+        super().__init__(["-m", *(item for item in base if key_of(item) not in named), *typed])
+        self.home = home
+
+    def default_folder(self, settings: RunSettings, overrides: Sequence[str]) -> Path:
+        changed = self.changes(settings, overrides)
+        own = {key: value for key, value in changed.items() if not key.startswith(("data.", "module.teachers"))}
+        return self.home / folder_name([settings.experiment.name], own)
+
+
+def distill(arguments: Sequence[str]) -> int:
+    trust = "--trust" in arguments
+    own = [item for item in arguments if key_of(item).partition(".")[0] in _OWN_SETTINGS]
+    typed = [item for item in arguments if item not in (*own, "--trust", "-m", "--multirun")]
+    composer = Composer("distill", own)
+    settings = composer.settings(DistillSettings, composer.overrides)
+    panel = open_panel(settings)
+    teachers, home = Teachers(panel, trust), home_of(panel)
+
+    base = ["experiment=student", *_inherited(panel, trust), f"module.teachers={quoted(teachers.fingerprint)}"]
+    folds = [*(panel.folds if panel.cross_validated else []), "all"]
+    base += [f"channels={max(one.blueprint.channels for one in teachers.all)}", f"fold={','.join(map(str, folds))}"]
+    sweep = StudentSweep(base + [f"study={settings.out}"] * bool(settings.out), typed, home)
+    jobs = [fitted_to_corpus(sweep, job) for job in sweep.jobs()]
+    for job in jobs:
+        _check(job, teachers, panel)
+    note(f"Teachers {counted(len(teachers.all), 'model')}")
+    for name, job in {(job.study.name, job.settings.member): job for job in jobs}.items():
+        print(f"{name[1]} has {_within_budget(job, settings.budget)}.")
+
+    if status := train(sweep, jobs, teachers.write_lessons):
+        return status
+    _add_to_report(panel, home)
+    shipped = jobs[-1].study.run(jobs[-1].settings.name)
+    note(f"Next: {command('predict', shown(shipped.model_file))} AUDIO...")
+    return 0
+
+
+def _inherited(panel: Panel, trust: bool) -> list[str]:
+    """The teachers' data and W&B settings."""
+    overrides = panel.censuses[0].overrides
+    inherited = [item for item in overrides if key_of(item).partition(".")[0] in _INHERITED]
+    if "data" not in map(key_of, inherited):
+        inherited.insert(0, f"data={panel.manifest.name}")
+    if trust:
+        return inherited + [item for item in overrides if key_of(item) == "hydra.searchpath"]
+    corpus = str(next(iter(panel.members[0].runs.values())).settings.get("data._target_"))
+    if not corpus.startswith("asc.data.corpora.") or any("_target_" in item for item in inherited):
+        raise AscError(f"{panel.studies[0]} would run a corpus that is not part of asc. If you trust it, add --trust.")
+    return inherited
+
+
+def _check(job: Job, teachers: Teachers, panel: Panel) -> None:
+    teachers.of(job.settings.fold)
+    if job.study.folder in [study.folder for study in panel.studies]:
+        raise AscError(f"out={job.study} is the teachers' own study. Name another folder.")
+    for run in (run for run in job.study.runs() if run.holds_work):
+        if run.settings.get("module.teachers") != job.settings.module.get("teachers"):
+            raise AscError(f"{job.study} was trained with other teachers. Delete it, or give another out=DIR.")
+    corpus = readable_corpus(job)
+    if change := difference(panel.manifest, corpus.manifest):
+        raise AscError(f"{panel.studies[0]} was trained on other data than there is now: {change}.")
+    check_suits(job.settings, corpus)
+
+
+def _within_budget(job: Job, budget: Budget | None) -> Cost:
+    classifier = try_classifier(blueprint_of(job.settings, readable_corpus(job)))
+    cost = cost_of(classifier, stored_weights(classifier, job.settings.stored_as))
+    if budget and (cost.weight_bytes > budget.weight_bytes or cost.multiply_adds > budget.multiply_adds):
+        raise AscError(
+            f"The student has {cost}; the budget is {Cost(int(budget.weight_bytes), int(budget.multiply_adds))}. "
+            "Narrow network.widths, or lift it with budget=null."
+        )
+    return cost
+
+
+def _add_to_report(panel: Panel, home: Path) -> None:
+    """Only the students' rows change. The ensemble's model file stays as it is."""
+    folder, students = home / "ensemble", list(student_rows(panel, home))
+    results = json.loads((folder / "results.json").read_bytes()) if (folder / "results.json").exists() else {}
+    if (
+        "costs" in results
+        and results["folds"] == panel.folds
+        and results["provenance"]["data_fingerprint"] == panel.manifest.fingerprint
+    ):
+        results["costs"] = [row for row in results["costs"] if row["kind"] != "student"] + students
+        with FileLock(folder / ".lock"):
+            write_json(folder / "results.json", results)
+            write_text(folder / "report.html", render_report(home.name, results, panel))
+        print_costs(results["costs"])
+        note(f"\nReport  {shown(folder / 'report.html')}")
+    elif students:
+        print_costs(students)
+        note(f"\nTo see it beside its teachers: {ensemble_command(panel)}")

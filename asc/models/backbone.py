@@ -1,0 +1,88 @@
+"""An image network from timm, as a classifier of mel maps."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import PositiveInt, validate_call
+from torch import Tensor, nn
+
+from asc.errors import AscError, suggest
+from asc.models.layers import PoolOverTime
+from asc.windows import window_starts
+
+
+class Backbone(nn.Module):
+    """(batch, channels, frames, bands) to logits. Building it downloads nothing; `load_pretrained` does.
+
+    The outputs of `stages` are pooled and classified, and any later stage is left out. A backbone that needs
+    images of one size, as most transformers do, sees the maps in tiles of `tile` frames, each stretched to it.
+    `stretch` asks for that with any other.
+    """
+
+    @validate_call
+    def __init__(
+        self, *, channels: int, classes: int, backbone: str, stages: list[int], tile: PositiveInt, stretch: bool
+    ) -> None:
+        super().__init__()
+        self.name, self.stages, self.tile = backbone, stages, tile
+        try:
+            self.body = self._create(channels)
+        except (RuntimeError, IndexError, AssertionError) as error:
+            raise AscError(f"timm cannot take network.stages={stages} from {backbone}: {error}") from error
+        facts = self.body.pretrained_cfg
+        any_size = not (stretch or facts.get("fixed_input_size") or facts.get("min_input_size"))
+        self.image_size = None if any_size else tuple(facts["input_size"][1:])
+        self.units_last = getattr(self.body, "output_fmt", "NCHW") == "NHWC"
+        units = sum(self.body.feature_info.channels())
+        self.pool = PoolOverTime()
+        self.head = nn.Sequential(_StandardiseUnits(units), nn.Linear(units, classes))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        images, tiles = maps.transpose(2, 3).flip(2), 1  # upright, as a spectrogram is drawn
+        if self.image_size:
+            starts = window_starts(images.shape[3], self.tile, self.tile)
+            images, tiles = torch.stack([images[..., start : start + self.tile] for start in starts], 1), len(starts)
+            images = nn.functional.interpolate(images.flatten(0, 1), self.image_size, mode="bilinear")
+        pooled = []
+        for stage in self.body(images.contiguous(memory_format=torch.channels_last)):
+            cells = stage.permute(0, 2, 1, 3) if self.units_last else stage.permute(0, 3, 2, 1)
+            pooled.append(self.pool(cells.unflatten(0, (-1, tiles)).flatten(1, 2).permute(0, 3, 1, 2)))
+        return self.head(torch.cat(pooled, 1))
+
+    def load_pretrained(self, file: Path | None) -> None:
+        """From the model hub, or a file. The channels share the colours' summed filters, so each starts alike."""
+        overlay = {"file": str(file)} if file else None
+        try:
+            grey = self._create(1, pretrained=True, pretrained_cfg_overlay=overlay).state_dict()
+        except Exception as error:  # timm passes on the errors of the hub's client and of each file format
+            source = f"from {file}" if file else "from the model hub; to use a copy, add module.weights=FILE"
+            reason = str(error).strip().partition("\n")[0]
+            raise AscError(f"The weights of {self.name} cannot be loaded {source}. ({reason})") from error
+        self.body.load_state_dict(
+            {
+                key: grey[key] if grey[key].shape == own.shape else grey[key].expand_as(own) / own.shape[1]
+                for key, own in self.body.state_dict().items()
+            }
+        )
+
+    def _create(self, channels: int, **options: Any) -> Any:
+        if not find_spec("timm"):
+            raise AscError('Backbones need their extra: in the project\'s folder, pip install -e ".[pretrained]"')
+        import timm
+
+        architecture, _, tag = self.name.partition(".")
+        # Only timm's own list: a name like hf-hub:... in a model file would make opening it fetch from anywhere.
+        if not timm.is_model(architecture) or (tag and self.name not in timm.list_pretrained(f"{architecture}.*")):
+            raise AscError(f"timm has no backbone called {self.name}.{suggest(self.name, timm.list_pretrained())}")
+        return timm.create_model(self.name, in_chans=channels, features_only=True, out_indices=self.stages, **options)
+
+
+class _StandardiseUnits(nn.BatchNorm1d):
+    """Backbones differ widely in the scale of their outputs."""
+
+    def forward(self, units: Tensor) -> Tensor:
+        if self.training and len(units) == 1:  # an epoch's last batch may have no deviation to take
+            return nn.functional.batch_norm(units, self.running_mean, self.running_var, self.weight, self.bias)
+        return super().forward(units)

@@ -1,0 +1,51 @@
+"""A small network of inverted residual blocks, for phones and sensors."""
+
+from pydantic import PositiveInt, validate_call
+from torch import Tensor, nn
+
+from asc.models.layers import BandPosition, PoolOverTime, normalised_convolution
+
+_MOST_HEAD_WEIGHTS = 7000  # with many classes the last layers narrow, so that the whole keeps its size
+_FEWEST_HIDDEN = 12
+
+
+class MobileCNN(nn.Module):
+    """(batch, channels, frames, bands) to logits. Each width after the first halves both axes."""
+
+    @validate_call
+    def __init__(
+        self, *, channels: int, classes: int, widths: list[PositiveInt], expansion: PositiveInt, hidden: PositiveInt
+    ) -> None:
+        super().__init__()
+        if len(widths) < 2:
+            raise ValueError("there are at least two widths")
+        stem, width, *later = widths
+        layers = [BandPosition(), *_activated(channels + 1, stem, 3, 2), *_activated(stem, width, 3, 2)]
+        layers.append(_InvertedBlock(width, width, expansion, 1))
+        for wider in later:
+            layers += [_InvertedBlock(width, wider, expansion, 2), _InvertedBlock(wider, wider, expansion, 1)]
+            width = wider
+        hidden = min(hidden, max(_MOST_HEAD_WEIGHTS // (width + classes), _FEWEST_HIDDEN))
+        self.layers = nn.Sequential(*layers, *_activated(width, hidden, 1), PoolOverTime(), nn.Linear(hidden, classes))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return self.layers(maps)
+
+
+class _InvertedBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int, expansion: int, stride: int) -> None:
+        super().__init__()
+        wide = expansion * inputs
+        self.residual = stride == 1
+        self.branch = nn.Sequential(
+            *_activated(inputs, wide, 1),
+            *_activated(wide, wide, 3, stride, groups=wide),
+            *normalised_convolution(wide, outputs, 1),
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return self.branch(maps).add_(maps) if self.residual else self.branch(maps)
+
+
+def _activated(inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1) -> list[nn.Module]:
+    return [*normalised_convolution(inputs, outputs, kernel, stride, groups), nn.ReLU(inplace=True)]

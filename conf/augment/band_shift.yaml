@@ -1,0 +1,3 @@
+band_shift:
+  _target_: asc.training.augment.BandShift
+  most: 4

@@ -1,0 +1,3 @@
+level:
+  _target_: asc.training.augment.Level
+  deviation: 0.3

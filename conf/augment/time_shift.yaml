@@ -1,0 +1,3 @@
+time_shift:
+  _target_: asc.training.augment.TimeShift
+  most: 0.5

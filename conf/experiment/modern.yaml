@@ -1,0 +1,34 @@
+# @package _global_
+# A residual CNN from scratch, with today's augmentations.
+defaults:
+  - /features: modern
+  - /network: residual
+  - /optimizer: adamw
+  - /augment/time_shift
+  - /augment/band_shift
+  - /augment/channel_swap
+  - /augment/level
+  - /augment/freq_mixstyle
+  - /augment/mixup
+  - /augment/spec_augment
+  - _self_
+
+experiment:
+  name: modern
+  layouts: []
+  axes:
+    - {setting: channels, tag: "modern-ch{}"}
+    - {setting: features.pae, usual: ls, only_with: {channels: 4}}
+    - {setting: seed, tag: "seed{}", usual: 0}
+
+excerpts: {frames: 96, least_per_epoch: 1280}
+normalisation:
+  _target_: asc.models.normalisation.Standardise
+batch_size: 32
+schedule:
+  _target_: asc.training.schedules.WarmCosine
+  warm_up: 0.1
+trainer:
+  max_epochs: 40
+speed:
+  cuda_graphs: false  # untested with these parts

@@ -1,0 +1,24 @@
+# @package _global_
+# The small network that asc.distill trains. Through asc.train it learns from the labels alone.
+defaults:
+  - modern
+  - override /network: mobile
+  - _self_
+
+experiment:
+  name: student
+  axes:
+    - {setting: channels, tag: "student-ch{}"}
+    - {setting: features.pae, usual: ls, only_with: {channels: 4}}
+    - {setting: seed, tag: "seed{}", usual: 0}
+
+module:
+  _target_: asc.training.student.StudentModule
+  teachers: null  # set by asc.distill
+  teacher_share: 0.7
+  temperature: 2.0
+optimizer:
+  lr: 0.008
+stored_as: float16
+trainer:
+  max_epochs: 50

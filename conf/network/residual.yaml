@@ -1,0 +1,2 @@
+_target_: asc.models.residual.ResidualCNN
+width: 32

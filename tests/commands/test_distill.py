@@ -1,0 +1,126 @@
+import shutil
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+from asc.commands.sweep import Sweep
+from asc.components import build
+from asc.inference.cost import cost_of
+from asc.inference.model_file import read_model_file, stored_weights, write_model_file
+from asc.models.classifier import Blueprint, Classifier
+from asc.study.folder import Study
+from tests.support import (
+    QUICK,
+    Shell,
+    assert_served_as_scored,
+    custom,
+    killed_on_opening,
+    probabilities_in,
+    read_rows,
+    results_of,
+    write_corpus,
+)
+
+STUDENT = [*QUICK, "wandb.mode=disabled"]
+
+
+@pytest.fixture(scope="module")
+def teachers(tmp_path_factory):
+    """Stereo models on two folds, without a test split."""
+    shell = Shell(tmp_path_factory.mktemp("teachers"))
+    data = [*custom(write_corpus(shell.folder / "corpus", test_places=0)), "data.folds=2", "wandb.mode=disabled"]
+    shell.ok("train", "-m", *data, "channels=2", "cropping=true", "fold=0,1", "batch_size=4", "study=s")
+    shell.ok("ensemble", "forest.trees=5")
+    return shell
+
+
+@pytest.fixture
+def study(teachers, shell):
+    return shutil.copytree(teachers.folder / "s", shell.folder / "s")
+
+
+def test_students_are_scored_shipped_and_reported(teachers, study, shell):
+    ensemble = (study / "ensemble/model.safetensors").read_bytes()
+    distilled = shell.ok("distill", "study=s", *STUDENT)
+    assert f"asc.predict s/{folder_of(study).name}/runs/student-ch2-foldall/model.safetensors" in distilled.err
+    run = folder_of(study) / "runs/student-ch2-fold0"
+    assert_served_as_scored(shell, run, teachers.folder / "corpus")
+
+    weights = safetensors.torch.load_file(run / "model.safetensors").values()
+    assert {one.dtype for one in weights} == {torch.float16} and (run / "model.safetensors").stat().st_size <= 128_000
+    *others, student = results_of(study)["costs"]
+    assert student["weight_bytes"] == sum(one.nbytes for one in weights) and student["accuracy"] > 0.9
+    assert f"{student['weight_bytes'] / 1000:.1f} kB" in distilled.out
+    assert student["name"] in (study / "ensemble/report.html").read_text()
+    assert (study / "ensemble/model.safetensors").read_bytes() == ensemble
+    forest, average, model = others
+    assert average["multiply_adds"] == forest["multiply_adds"] == 2 * model["multiply_adds"]
+    assert forest["weight_bytes"] > average["weight_bytes"] == 2 * model["weight_bytes"]
+
+    shell.ok("ensemble", "study=s", "forest.trees=5")
+    assert results_of(study)["costs"][-1] == student and list(results_of(study)["members"]) == ["ch2-crop"]
+
+
+def folder_of(study):
+    [folder] = study.glob("student*")
+    return folder
+
+
+def test_a_student_hears_its_own_folds_teacher_alone_and_follows_it(study, shell):
+    """Fold 0's teacher is made to call everything a tram."""
+    path = study / "runs/ch2-crop-fold0/model.safetensors"
+    description, tensors = read_model_file(path)
+    tensors["models/ch2-crop-fold0/network.head.2.bias"] = torch.tensor([0, 0, 40.0])
+    write_model_file(path, description, tensors)
+    settings = ["study=s", *STUDENT, "fold=0,1", "channels=1", "module.teacher_share=1", "out=small"]
+    assert shell.run("distill", *settings, prelude=killed_on_opening(".checkpoint.pt", 3)).status == -9
+    assert "goes on after epoch 1" in shell.ok("distill", *settings).err
+    trams = [
+        probabilities_in(
+            read_rows(shell.folder / f"small/runs/student-ch1-fold{fold}/predictions.csv"), ["tram"]
+        ).mean()
+        for fold in (0, 1)
+    ]
+    assert trams[0] > 0.9 and trams[1] < 0.6
+
+    shutil.copy(study / "runs/ch2-crop-fold1/model.safetensors", path)
+    assert "other teachers" in shell.refuses("distill", *settings)
+
+
+def test_with_a_test_split_one_student_learns_from_all_and_no_teacher_sees_a_test_clip(paper_study, shell):
+    study = shutil.copytree(paper_study.study, shell.folder / "s")
+    shell.ok("distill", "study=s", *STUDENT, "trainer.max_epochs=1")
+    student = Study(folder_of(study))
+    assert [run.name for run in student.runs()] == ["student-ch4-foldall"]
+    answers = [np.load(path) for path in student.folder.glob("teachers/*.npy") if "fold" not in path.name]
+    [lesson] = map(np.load, student.folder.glob("teachers/*-foldall.npy"))
+    np.testing.assert_allclose(lesson, np.mean(answers, 0), atol=1e-6)
+    assert len(answers) == 24 and np.array_equal(np.flatnonzero(np.isnan(lesson[:, 0])), student.manifest.test)
+    assert results_of(study)["costs"][-1]["accuracy"] == student.runs()[0].record["accuracy"]["test"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (["network.widths=[16,64,96]"], "the budget is 128.0 kB"),
+        (["budget.multiply_adds=1e6"], "1.0 M multiply-adds"),
+        (["fold=2"], "Choose from fold=0,1,all"),
+        (["out=s"], "teachers' own study"),
+        (["data.folds=3"], "other data"),
+    ],
+)
+def test_refusals_come_before_any_work(study, shell, settings, message):
+    assert message in shell.refuses("distill", "study=s", *settings) and not list(study.glob("student*"))
+
+
+@pytest.mark.parametrize(("channels", "classes"), [(1, 2), (4, 10), (4, 50), (4, 527)])
+def test_the_default_student_is_within_the_budget(channels, classes):
+    [job] = Sweep(["experiment=student"]).jobs()
+    parts = job.settings.model_dump(include={"features", "normalisation", "network"})
+    front_end = build("features", job.settings.features)
+    shape = {"channels": channels, "frames": front_end.frames(1), "bands": front_end.bands, "classes": classes}
+    classifier = Classifier(Blueprint(**parts, **shape, clip_seconds=1, crop=None, bf16=False)).eval()
+    cost = cost_of(classifier, stored_weights(classifier, "float16"))
+    assert 100_000 < cost.weight_bytes <= 128_000 and 1e6 < cost.multiply_adds <= 30e6
