@@ -18,6 +18,7 @@ BENCHMARKS = {
     "training": training.beside_peers,
     "paper": training.paper_sweep,
     "prediction": prediction.beside_peer,
+    "student": prediction.student,
     "long": prediction.long_recordings,
     "clips": scale.cost_per_clip,
     "commands": scale.commands,

@@ -22,10 +22,12 @@ def print_runs(study: Study, names: Sequence[str]) -> None:
         print(f"\n{SYNTHETIC}")
 
 
-def print_costs(costs: Sequence[dict[str, Any]]) -> None:
+def print_costs(costs: Sequence[dict[str, Any]], synthetic: bool) -> None:
     rows = [
         [one["name"], one["kind"], f"{one['accuracy']:.1%}", share_interval(one["interval"]), *cost_cells(one)]
         for one in costs
     ]
     print()
     print_table(["name", "kind", "accuracy", "95% interval", "multiply-adds a second", "weights"], rows, text_columns=2)
+    if synthetic:
+        print(f"\n{SYNTHETIC}")

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from pydantic import PositiveFloat
@@ -10,18 +12,17 @@ from pydantic import PositiveFloat
 from asc.commands.composer import Composer, key_of, quoted
 from asc.commands.corpus import readable_corpus
 from asc.commands.describe import print_costs
-from asc.commands.ensembling import StudyChoice, home_of, open_panel
+from asc.commands.ensembling import StudyChoice, home_of, open_panel, write_results
 from asc.commands.sweep import Job, Sweep, folder_name
 from asc.commands.training import fitted_to_corpus, train
 from asc.console import counted, note
 from asc.errors import AscError
-from asc.files import shown, write_json, write_text
+from asc.files import shown
 from asc.inference.cost import Cost, cost_of
 from asc.inference.model_file import stored_weights
 from asc.scoring.costs import student_rows
 from asc.scoring.panel import Panel
 from asc.scoring.provenance import ensemble_command
-from asc.scoring.report import render_report
 from asc.study.census import command
 from asc.study.folder import difference
 from asc.study.settings import RunSettings, Section
@@ -72,8 +73,8 @@ def distill(arguments: Sequence[str]) -> int:
     for job in jobs:
         _check(job, teachers, panel)
     note(f"Teachers {counted(len(teachers.all), 'model')}")
-    for name, job in {(job.study.name, job.settings.member): job for job in jobs}.items():
-        print(f"{name[1]} has {_within_budget(job, settings.budget)}.")
+    for name, job in {f"{job.study.name}/{job.settings.member}": job for job in jobs}.items():
+        print(f"{name} has {_within_budget(job, settings.budget)}.")
 
     if status := train(sweep, jobs, teachers.write_lessons):
         return status
@@ -124,18 +125,25 @@ def _within_budget(job: Job, budget: Budget | None) -> Cost:
 def _add_to_report(panel: Panel, home: Path) -> None:
     """Only the students' rows change. The ensemble's model file stays as it is."""
     folder, students = home / "ensemble", list(student_rows(panel, home))
-    results = json.loads((folder / "results.json").read_bytes()) if (folder / "results.json").exists() else {}
-    if (
-        "costs" in results
-        and results["folds"] == panel.folds
-        and results["provenance"]["data_fingerprint"] == panel.manifest.fingerprint
-    ):
-        results["costs"] = [row for row in results["costs"] if row["kind"] != "student"] + students
-        with FileLock(folder / ".lock"):
-            write_json(folder / "results.json", results)
-            write_text(folder / "report.html", render_report(home.name, results, panel))
-        print_costs(results["costs"])
-        note(f"\nReport  {shown(folder / 'report.html')}")
-    elif students:
-        print_costs(students)
+    if not students:
+        note(f"The report shows students in sub-folders of {shown(home)} that are scored on the same clips as it is.")
+        return
+    results = _current_results(folder, panel)
+    costs = [row for row in results.get("costs", []) if row["kind"] != "student"] + students
+    print_costs(costs, panel.manifest.synthetic)
+    if not results:
         note(f"\nTo see it beside its teachers: {ensemble_command(panel)}")
+        return
+    with FileLock(folder / ".lock"):
+        write_results(folder, home.name, results | {"costs": costs}, panel)
+    note(f"\nReport  {shown(folder / 'report.html')}")
+
+
+def _current_results(folder: Path, panel: Panel) -> dict[str, Any]:
+    """The ensemble's results, if they have costs and were scored on the panel's clips."""
+    with suppress(OSError, ValueError, KeyError):
+        results = json.loads((folder / "results.json").read_bytes())
+        scored = results["provenance"]["data_fingerprint"], results["folds"]
+        if results["costs"] and scored == (panel.manifest.fingerprint, panel.folds):
+            return results
+    return {}

@@ -75,12 +75,16 @@ def ensemble(composer: Composer) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         write_ensemble_file(folder / "model.safetensors", panel, systems)
-        write_json(folder / "results.json", results)
-        write_text(folder / "report.html", render_report(name, results, panel))
+        write_results(folder, name, results, panel)
         log_ensemble(wandb_settings, folder, name, results)
     _print_results(results)
     note(f"\nReport  {shown(folder / 'report.html')}")
     note(f"Next: {command('predict', shown(folder / 'model.safetensors'))} AUDIO...")
+
+
+def write_results(folder: Path, name: str, results: dict[str, Any], panel: Panel) -> None:
+    write_json(folder / "results.json", results)
+    write_text(folder / "report.html", render_report(name, results, panel))
 
 
 def _print_results(results: dict[str, Any]) -> None:

@@ -23,18 +23,15 @@ class SceneDataModule(LightningDataModule):
 
     def __init__(self, corpus: CorpusFeatures, classifier: Classifier, settings: RunSettings) -> None:
         super().__init__()
-        self.corpus, self.fold = corpus, settings.fold
-        self.batch_size, self.excerpts = settings.batch_size, settings.excerpts
+        self.corpus, self.batch_size, self.excerpts = corpus, settings.batch_size, settings.excerpts
         self.channels, self.window, self.starts = classifier.blueprint.channels, classifier.window, classifier.starts
+        manifest = corpus.manifest
+        self.targets = self.train_targets = torch.from_numpy(manifest.targets)
+        self.train_clips, self.val_clips = manifest.train(settings.fold), manifest.val(settings.fold)
 
     @cached_property
     def maps(self) -> Maps:
         return self.corpus.maps(self.channels)
-
-    def setup(self, stage: str | None = None) -> None:
-        manifest = self.corpus.manifest
-        self.targets = self.train_targets = torch.from_numpy(manifest.targets)
-        self.train_clips, self.val_clips = manifest.train(self.fold), manifest.val(self.fold)
 
     def train_dataloader(self) -> Batches | ExcerptBatches:
         """Every window of every training clip in random order: once, or as often as its excerpts need."""

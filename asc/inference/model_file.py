@@ -99,11 +99,11 @@ def write_model_file(path: Path, description: Description, tensors: Mapping[str,
 
 
 def find_model_file(path: Path) -> Path:
-    """In a folder: its own model, its ensemble's, or that of its only run."""
+    """In a folder: its own model, its ensemble's, its student that trained on every clip, or its only run's."""
     if not path.is_dir():
         return path
-    for pattern in ("model.safetensors", "ensemble/model.safetensors", "runs/*/model.safetensors"):
-        if len(found := list(path.glob(pattern))) == 1:
+    for folder in ("", "ensemble/", "runs/student-*-foldall/", "runs/*/"):
+        if len(found := list(path.glob(f"{folder}model.safetensors"))) == 1:
             return found[0]
     if found:
         raise AscError(f"{path} has no ensemble yet. Run `python -m asc.ensemble study={path}`, or name one run.")

@@ -194,6 +194,7 @@ def load(model: str | os.PathLike[str], *, device: str | torch.device = "auto", 
     """
     path = Path(model).expanduser()
     predictor = Predictor(find_model_file(path), hardware.choose_device(str(device)), trust)
-    if len(list(path.glob("runs/*/model.safetensors"))) > len(predictor.models):
+    is_ensemble = predictor.path.parent == path / "ensemble"
+    if is_ensemble and len(list(path.glob("runs/*/model.safetensors"))) > len(predictor.models):
         note(f"{path} has runs that are not in its ensemble. To add them, run `python -m asc.ensemble study={path}`.")
     return predictor

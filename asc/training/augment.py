@@ -48,17 +48,21 @@ class SpecAugment(nn.Module):
 
 
 class TimeShift(nn.Module):
-    """Rolls each example in time, either way, by up to `most` of its length. At 0.5 every shift is as likely."""
+    """Rolls each example in time, either way, by up to `most` of its length. At 0.5 every shift is as likely.
+
+    It also plays faster or slower, by a factor of up to exp(`stretch`).
+    """
 
     @validate_call
-    def __init__(self, *, most: Share) -> None:
+    def __init__(self, *, most: Share, stretch: Share) -> None:
         super().__init__()
-        self.most = most
+        self.most, self.stretch = most, stretch
 
     def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         frames = maps.shape[2]
-        shift = (self.most * frames * (2 * _uniform(maps) - 1)).round().long().flatten(1)
-        return take_frames(maps, (shift + torch.arange(frames, device=maps.device)) % frames), labels
+        shift, pace = (2 * _uniform(maps).flatten(1) - 1 for _ in range(2))
+        sources = self.most * frames * shift + torch.arange(frames, device=maps.device) * (self.stretch * pace).exp()
+        return take_frames(maps, sources.round().long() % frames), labels
 
 
 class BandShift(nn.Module):
@@ -122,6 +126,18 @@ class Level(nn.Module):
 
     def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         return maps + self.deviation * torch.randn(len(maps), 1, 1, 1, device=maps.device), labels
+
+
+class LabelSmoothing(nn.Module):
+    """Spreads a share of each label over all classes."""
+
+    @validate_call
+    def __init__(self, *, share: Share) -> None:
+        super().__init__()
+        self.share = share
+
+    def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        return maps, labels.lerp(labels.mean(1, keepdim=True), self.share)
 
 
 def _uniform(maps: Tensor) -> Tensor:

@@ -81,7 +81,6 @@ def assemble(settings: RunSettings, run: Run) -> tuple[SceneModule, SceneDataMod
     classifier = Classifier(blueprint_of(settings, corpus)).to(corpus.device)
     module: SceneModule = build("module", settings.module, classifier, settings)
     data = SceneDataModule(corpus, classifier, settings)
-    data.setup()
     module.connect(data)
     recorder = EpochRecorder(run, module)
     recorder.resume()

@@ -73,6 +73,5 @@ class Teachers:
         clips = corpus.manifest.train("all")
         answers = np.full((len(corpus.manifest.clips), teacher.blueprint.classes), np.nan, np.float32)
         data = SceneDataModule(corpus, served.classifier, student)
-        data.setup()
         answers[clips] = data.classify(served, clips, advance)
         return answers

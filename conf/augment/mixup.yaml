@@ -1,3 +1,3 @@
 mixup:
   _target_: asc.training.augment.Mixup
-  alpha: 0.3
+  alpha: 0.1

@@ -1,3 +1,4 @@
 time_shift:
   _target_: asc.training.augment.TimeShift
   most: 0.5
+  stretch: 0.15

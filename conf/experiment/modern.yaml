@@ -11,6 +11,7 @@ defaults:
   - /augment/freq_mixstyle
   - /augment/mixup
   - /augment/spec_augment
+  - /augment/label_smoothing
   - _self_
 
 experiment:
@@ -29,6 +30,6 @@ schedule:
   _target_: asc.training.schedules.WarmCosine
   warm_up: 0.1
 trainer:
-  max_epochs: 40
+  max_epochs: 55
 speed:
   cuda_graphs: false  # untested with these parts

@@ -5,6 +5,7 @@ import pytest
 import safetensors.torch
 import torch
 
+import asc
 from asc.commands.sweep import Sweep
 from asc.components import build
 from asc.inference.cost import cost_of
@@ -31,6 +32,7 @@ def teachers(tmp_path_factory):
     """Stereo models on two folds, without a test split."""
     shell = Shell(tmp_path_factory.mktemp("teachers"))
     data = [*custom(write_corpus(shell.folder / "corpus", test_places=0)), "data.folds=2", "wandb.mode=disabled"]
+    data.append("trainer.max_epochs=8")
     shell.ok("train", "-m", *data, "channels=2", "cropping=true", "fold=0,1", "batch_size=4", "study=s")
     shell.ok("ensemble", "forest.trees=5")
     return shell
@@ -45,6 +47,7 @@ def test_students_are_scored_shipped_and_reported(teachers, study, shell):
     ensemble = (study / "ensemble/model.safetensors").read_bytes()
     distilled = shell.ok("distill", "study=s", *STUDENT)
     assert f"asc.predict s/{folder_of(study).name}/runs/student-ch2-foldall/model.safetensors" in distilled.err
+    assert asc.load(folder_of(study)).models == ["student-ch2-foldall"]
     run = folder_of(study) / "runs/student-ch2-fold0"
     assert_served_as_scored(shell, run, teachers.folder / "corpus")
 
@@ -83,7 +86,7 @@ def test_a_student_hears_its_own_folds_teacher_alone_and_follows_it(study, shell
         ).mean()
         for fold in (0, 1)
     ]
-    assert trams[0] > 0.9 and trams[1] < 0.6
+    assert trams[0] > 0.9 and 0.2 < trams[1] < 0.5
 
     shutil.copy(study / "runs/ch2-crop-fold1/model.safetensors", path)
     assert "other teachers" in shell.refuses("distill", *settings)

@@ -54,8 +54,10 @@ def test_spec_augment_blanks_whole_frames_and_bands_in_every_channel():
 
 def test_shifts_move_each_example_by_its_own_amount():
     ramp = torch.arange(20.0).expand(300, 2, 20, 20)
-    rolled = changed(augment.TimeShift(most=0.1), ramp.mT)
+    rolled = changed(augment.TimeShift(most=0.1, stretch=0), ramp.mT)
     assert set(rolled[:, 0, 0, 0].tolist()) == {18, 19, 0, 1, 2} and ((rolled - rolled[:, :, :1]) % 20).equal(ramp.mT)
+    stretched = changed(augment.TimeShift(most=0, stretch=0.2), ramp.mT)
+    assert set(stretched[:, 0, 10, 0].tolist()) == set(range(8, 13))
     moved = changed(augment.BandShift(most=3), ramp)
     shifts = moved[..., 10:11] - 10
     assert set(shifts.flatten().tolist()) == set(range(-3, 4)) and moved.equal((ramp + shifts).clamp(0, 19))
@@ -79,6 +81,11 @@ def test_freq_mixstyle_blends_each_bands_statistics_and_keeps_its_course():
 def test_level_moves_a_whole_example():
     offsets = changed(augment.Level(deviation=0.3), torch.zeros(2000, 2, 2, 2)).flatten(1)
     assert (offsets == offsets[:, :1]).all() and offsets.std() == pytest.approx(0.3, abs=0.02)
+
+
+def test_label_smoothing_spreads_a_share():
+    _, labels = augment.LabelSmoothing(share=0.2)(torch.zeros(2, 1, 1, 1), torch.eye(2))
+    torch.testing.assert_close(labels, torch.tensor([[0.9, 0.1], [0.1, 0.9]]))
 
 
 def test_excerpts_are_unbroken_and_find_a_brief_sound():
