@@ -22,6 +22,8 @@ class SameConv2d(nn.Conv2d):
         positions, taps = maps.shape[2] * maps.shape[3], self.kernel_size[0] * self.kernel_size[1]
         if self.in_channels >= 32 and positions <= 64 and taps >= 15:
             outputs = _through_spectrum(maps, self.weight)
+        elif self.in_channels >= 32 and self.kernel_size[1] >= 7 and 32 <= maps.shape[3] <= 256:
+            outputs = _through_band_spectrum(maps, self.weight)
         elif 32 <= self.in_channels <= 64 and positions >= 4096 and _SLOW_CHANNELS_LAST_GRADIENT:
             outputs = _ChannelsFirstWeightGradient.apply(maps, self.weight, self.padding)
         else:
@@ -39,6 +41,55 @@ def _through_spectrum(maps: Tensor, weight: Tensor) -> Tensor:
     real, imaginary = torch.baddbmm(a @ c, b, d), torch.baddbmm(b @ c, a, d, alpha=-1)
     result = torch.addmm(inverse[0] @ real.flatten(1), inverse[1], imaginary.flatten(1))
     return result.view(height, width, batch, outputs).permute(2, 3, 0, 1).contiguous(memory_format=torch.channels_last)
+
+
+def _through_band_spectrum(maps: Tensor, weight: Tensor) -> Tensor:
+    """On a large map only the bands are transformed. Each bin is left a complex convolution in time."""
+    of_map, of_kernel, inverse = _dft_matrices(1, maps.shape[3], 1, weight.shape[3])
+    cosines, sines = torch.einsum("kw,oihw->khio", of_kernel, weight).transpose(0, 1).chunk(2, 1)
+    blocks = torch.cat([torch.cat([cosines, -sines], 3), torch.cat([sines, cosines], 3)], 2)
+    there, back = of_map.unflatten(0, (2, -1)).transpose(0, 1).flatten(0, 1), inverse.permute(1, 2, 0).flatten(1)
+    return _BinwiseConvolution.apply(maps.permute(0, 2, 3, 1), blocks, there, back).permute(0, 3, 1, 2)
+
+
+class _BinwiseConvolution(torch.autograd.Function):
+    """(batch, frames, bands, units) with blocks of (taps, bins, 2 inputs, 2 outputs), an example at a time in cache."""
+
+    @staticmethod
+    def forward(context: Any, maps: Tensor, blocks: Tensor, there: Tensor, back: Tensor) -> Tensor:
+        spectra = [_padded_spectrum(there, example, len(blocks)) for example in maps]
+        context.save_for_backward(blocks, there, back, *spectra)
+        result = maps.new_empty(*maps.shape[:3], blocks.shape[3] // 2)
+        for spectrum, example in zip(spectra, result, strict=True):
+            _filter_and_return(spectrum, blocks, back, example)
+        return result
+
+    @staticmethod
+    def backward(context: Any, upstream: Tensor) -> tuple[Any, ...]:
+        blocks, there, back, *spectra = context.saved_tensors
+        (_, frames, _, _), taps = upstream.shape, len(blocks)
+        of_maps, of_blocks = upstream.new_empty(*upstream.shape[:3], blocks.shape[2] // 2), torch.zeros_like(blocks)
+        mirrored = blocks.flip(0).mT.contiguous()
+        for spectrum, example, gradient in zip(spectra, upstream, of_maps, strict=True):
+            errors = _padded_spectrum(back.T, example, taps)
+            _filter_and_return(errors, mirrored, there.T, gradient)
+            for tap, block in enumerate(of_blocks):
+                block.baddbmm_(spectrum.narrow(1, tap, frames).mT, errors.narrow(1, taps // 2, frames))
+        return of_maps, of_blocks, None, None
+
+
+def _padded_spectrum(transform: Tensor, example: Tensor, taps: int) -> Tensor:
+    """(frames, bands, units) to (bins, frames and padding, 2 units)."""
+    spectrum = torch.bmm(transform.expand(len(example), -1, -1), example).view(len(example), len(transform) // 2, -1)
+    return nn.functional.pad(spectrum.transpose(0, 1), (0, 0, taps // 2, taps // 2))
+
+
+def _filter_and_return(spectrum: Tensor, blocks: Tensor, transform: Tensor, out: Tensor) -> None:
+    frames = len(out)
+    products = torch.bmm(spectrum[:, :frames], blocks[0])
+    for tap in range(1, len(blocks)):
+        products.baddbmm_(spectrum.narrow(1, tap, frames), blocks[tap])
+    torch.bmm(transform.expand(frames, -1, -1), products.transpose(0, 1).reshape(frames, -1, out.shape[2]), out=out)
 
 
 @cache

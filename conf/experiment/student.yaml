@@ -2,6 +2,7 @@
 # The small network that asc.distill trains. Through asc.train it learns from the labels alone.
 defaults:
   - modern
+  - override /features: student
   - override /network: mobile
   - _self_
 
@@ -21,4 +22,4 @@ optimizer:
   lr: 0.008
 stored_as: float16
 trainer:
-  max_epochs: 50
+  max_epochs: 70
