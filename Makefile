@@ -35,7 +35,7 @@ test: $(VENV)/.has-dev ## Run the linter, the type checker and the tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 bench: $(VENV)/.has-dev ## Time asc beside its peers; ARGS picks benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -58,7 +58,13 @@ def extract(
 
 @lru_cache(maxsize=8)
 def _front_end(experiment: str, device: torch.device, **changes: Any) -> MelFrontEnd:
+    return build("features", _feature_settings(experiment) | changes).to(device)
+
+
+def _feature_settings(experiment: str) -> dict[str, Any]:
+    """Read without Hydra, which is slow to import and keeps global state."""
     files = {file.name.removesuffix(".yaml"): file for file in (resources.files("asc.conf") / "features").iterdir()}
     if experiment not in files:
         raise AscError(f"There is no experiment called {experiment}. Choose from {', '.join(sorted(files))}.")
-    return build("features", yaml.safe_load(files[experiment].read_bytes()) | changes).to(device)
+    settings = yaml.safe_load(files[experiment].read_bytes())
+    return _feature_settings(settings.pop("defaults")[0]) | settings if "defaults" in settings else settings

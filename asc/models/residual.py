@@ -9,7 +9,7 @@ from asc.models.layers import BandPosition, PoolOverTime, normalised_convolution
 class ResidualCNN(nn.Module):
     """(batch, channels, frames, bands) to logits.
 
-    The last three convolutions are 1x1, so a unit sees 111 frames and bands at most. Networks that see more at
+    The last three convolutions are 1x1, so a unit sees 99 frames and bands at most. Networks that see more at
     once learn the training locations instead of the scenes.
     """
 

@@ -2,6 +2,7 @@
 # The modern recipe, starting from an ImageNet backbone.
 defaults:
   - modern
+  - override /features: pretrained
   - override /network: timm
   - _self_
 

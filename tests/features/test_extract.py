@@ -3,6 +3,8 @@ import pytest
 import torch
 
 import asc
+from asc.commands.sweep import Sweep
+from asc.components import build
 from tests import reference
 from tests.support import RATE, sound, write_audio
 
@@ -74,3 +76,11 @@ def test_arrays_and_tensors_in_any_orientation_equal_the_file(tmp_path):
 def test_wrong_calls_name_the_cause(arguments, options, message):
     with pytest.raises(asc.AscError, match=message):
         asc.extract(*arguments, **options)
+
+
+@pytest.mark.parametrize("experiment", ["modern", "pretrained", "student"])
+def test_it_uses_the_settings_that_the_experiment_trains_with(experiment):
+    [job] = Sweep([f"experiment={experiment}"]).jobs()
+    front_end = build("features", job.settings.features)
+    [expected] = front_end(front_end.to_input(sound(0), RATE), [4])
+    np.testing.assert_array_equal(asc.extract(sound(0), RATE, channels=4, experiment=experiment), expected)
