@@ -1,6 +1,7 @@
 """The terminal: results go to standard output, notes and progress to standard error."""
 
 import re
+import shlex
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -33,6 +34,11 @@ _bars = Progress(
 
 def note(text: str = "") -> None:
     _notes.print(text)
+
+
+def command(verb: str, *arguments: str) -> str:
+    """As it is typed into a shell."""
+    return shlex.join(["python", "-m", f"asc.{verb}", *arguments])
 
 
 def counted(number: int, noun: str) -> str:

@@ -17,9 +17,9 @@ def main(arguments: list[str]) -> int:
 
     import wandb
 
-    from asc.commands.composer import named_study
     from asc.errors import AscError
     from asc.scoring.dashboard import build_workspace
+    from asc.study.folder import named_study
 
     action = arguments.pop(0) if arguments[:1] in (["save"], ["sync"]) else "save"
     study = named_study(arguments)

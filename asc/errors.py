@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 MOST_PROBLEMS_SHOWN = 200
 
@@ -19,6 +20,11 @@ def refuse_any(problems: Sequence[str], where: str) -> None:
         if len(problems) > len(lines):
             lines.append(f"... and {len(problems) - len(lines):,} more")
         raise AscError("\n  ".join([f"{len(problems):,} problems in {where}:", *lines]))
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise AscError(f'{purpose} needs its extra: in the project\'s folder, pip install -e ".[{extra}]"')
 
 
 def some_of(names: Iterable[object], most: int = 6, separator: str = ", ") -> str:

@@ -18,7 +18,7 @@ def main(arguments: list[str]) -> None:
     sweep = Sweep(arguments)
     job = sweep.job(sweep.composer.overrides)
 
-    from asc.commands.corpus import prepare
+    from asc.commands.preparing import prepare
 
     prepare(job)
 

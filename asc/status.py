@@ -11,9 +11,10 @@ from asc.commands.entry import run_command
 def main(arguments: list[str]) -> None:
     from collections import Counter
 
-    from asc.commands.composer import named_study
     from asc.commands.describe import print_runs
-    from asc.study.census import Census, command
+    from asc.console import command
+    from asc.study.census import Census
+    from asc.study.folder import named_study
 
     census = Census(named_study(arguments))
     study = census.study
@@ -24,7 +25,8 @@ def main(arguments: list[str]) -> None:
     for run in (study.run(name) for name in names if states[name] == "failed"):
         print(f"{run.name}: {run.failure_file.read_text('utf-8').partition(chr(10))[0]}")
     idle = [place for place in census.missing if states[census.run(*place).name] != "running"]
-    for line in census.commands(idle) if idle else [command("ensemble", f"study={study}")] * (not census.missing):
+    use = f"{command('predict', str(study))} AUDIO..." if study.has_teachers else command("ensemble", f"study={study}")
+    for line in census.commands(idle) if idle else [use] * (not census.missing):
         print(f"Next: {line}")
 
 

@@ -33,8 +33,7 @@ def main(arguments: list[str]) -> int:
     jobs = sweep.jobs()  # a mistyped setting is reported before the seconds that torch takes to import
 
     from asc.commands.training import train
-    from asc.console import note
-    from asc.study.census import command
+    from asc.console import command, note
 
     status = train(sweep, jobs, lambda study, _: study.mark_as_last())
     for name in dict.fromkeys(str(job.study) for job in jobs if not status):

@@ -45,13 +45,13 @@ def librosa_seconds_per_clip(folder: str, cores: int, most: int) -> float:
         return (time.perf_counter() - start) / len(paths)
 
 
-def plain_network(kind: str, channels: int, classes: int = 10) -> nn.Module:
+def plain_network(kind: str, channels: int) -> nn.Module:
     if kind == "akcnn":
         norm = nn.utils.parametrizations.weight_norm
         return nn.Sequential(
             *(norm(nn.Conv2d(channels, 128, (7, 5), padding=(3, 2))), nn.ReLU(), nn.MaxPool2d(5)),
             *(norm(nn.Conv2d(128, 256, (7, 5), padding=(3, 2))), nn.ReLU(), nn.MaxPool2d(5, padding=(0, 1))),
-            *(nn.Flatten(), norm(nn.Linear(512, classes))),
+            *(nn.Flatten(), norm(nn.Linear(512, 10))),
         )
     layers: list[nn.Module] = []
     for width, pool in [(32, 2), (64, 2), (128, 5), (256, 0)]:
@@ -60,7 +60,7 @@ def plain_network(kind: str, channels: int, classes: int = 10) -> nn.Module:
             layers += [nn.Conv2d(inputs, width, kernel, padding=kernel // 2), nn.BatchNorm2d(width), nn.ReLU()]
         layers.append(nn.MaxPool2d(pool) if pool else nn.AdaptiveAvgPool2d(1))
         channels = width
-    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(256, 512), nn.ReLU(), nn.Linear(512, classes))
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(256, 512), nn.ReLU(), nn.Linear(512, 10))
 
 
 def _loss(kind: str, network: nn.Module, maps: Tensor, targets: Tensor) -> Tensor:

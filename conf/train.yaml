@@ -27,4 +27,4 @@ stored_as: null  # float16 halves the model file
 
 speed:  # on one CUDA GPU; `auto` applies them to asc's own networks and augmentations
   cuda_graphs: auto
-  compile: false  # untested across a sweep; `auto` compiles the runs that are long enough to repay it
+  compile: false  # needs cuda_graphs, and is untested across a sweep; `auto` compiles the runs that are long enough to repay it

@@ -4,8 +4,8 @@ import librosa
 import numpy as np
 
 
-def load(path, dtype=np.float64):
-    return np.atleast_2d(librosa.load(path, sr=44100, mono=False, dtype=dtype, res_type="soxr_hq")[0])
+def load(path):
+    return np.atleast_2d(librosa.load(path, sr=44100, mono=False, dtype=np.float64, res_type="soxr_hq")[0])
 
 
 def primary(left, right, method):

@@ -5,7 +5,7 @@ import json
 import multiprocessing
 import os
 import runpy
-import struct
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import soundfile
+import soxr
 
 ROOT = Path(__file__).parent.parent
 RATE = 44_100
@@ -39,8 +40,8 @@ class Started:
         self.process = _processes.Process(target=_as_main, args=job)
         self.process.start()
 
-    def wait(self, seconds=400):
-        self.process.join(seconds)
+    def wait(self):
+        self.process.join(400)
         hung = self.process.is_alive()
         if hung:
             self.process.kill()
@@ -93,6 +94,13 @@ def _as_main(verb, arguments, folder, environment, streams, prelude):
         sys.modules["wandb"].teardown()  # a forked process runs no exit handlers
 
 
+def run_and_list_imports(folder, module, *arguments):
+    """A command's output and the modules that it imported, in a process that starts with none."""
+    command = [sys.executable, "-X", "importtime", "-m", module, *arguments]
+    finished = subprocess.run(command, capture_output=True, text=True, check=True, cwd=folder)
+    return finished.stdout, {line.split("|")[-1].strip() for line in finished.stderr.splitlines()}
+
+
 def killed_on_opening(pattern, times=1, action="os.kill(os.getpid(), 9)", event="open"):
     """A prelude that acts when the command opens a file whose path holds `pattern` for the nth time."""
     return f"""
@@ -135,14 +143,14 @@ def read_rows(path):
         return list(csv.DictReader(file))
 
 
-def write_corpus(folder, labels=("bus", "park", "tram"), places=6, takes=2, test_places=2, **options):
+def write_corpus(folder, labels=("bus", "park", "tram"), takes=2, test_places=2):
     """Returns the path of its list. The last `test_places` locations of each class are the test split."""
-    rows = []
+    rows, places = [], 6
     for number, label in enumerate(labels):
         for place in range(places):
             for take in range(takes):
                 name = f"audio/{number}-{place}-{take}.wav"
-                write_audio(folder / name, sound([number, place, take], hertz=300 * 3 ** (number % 4), **options))
+                write_audio(folder / name, sound([number, place, take], hertz=300 * 3 ** (number % 4)))
                 split = "test" if place >= places - test_places else "train"
                 rows.append({"filename": name, "label": label, "group": f"{number}-{place}", "split": split})
     return write_rows(folder / "list.csv", rows)
@@ -167,8 +175,9 @@ def assert_served_as_scored(shell, run, audio_folder, prelude=""):
     assert np.ptp(scored, axis=0).max() > 0.1, "the outputs should differ from clip to clip"
     np.testing.assert_allclose(model.predict_proba(paths), scored, atol=0.02)
     shell.ok("export", run, "--onnx", "model.onnx", prelude=prelude)
-    batch = np.stack([soundfile.read(path, dtype="float32")[0].T for path in paths])
     session = onnxruntime.InferenceSession(shell.folder / "model.onnx")
+    rate = int(session.get_modelmeta().custom_metadata_map["sample_rate"])
+    batch = np.stack([soxr.resample(*soundfile.read(path, dtype="float32"), rate).T for path in paths])
     np.testing.assert_allclose(session.run(None, {"waveform": batch})[0], scored, atol=0.02)
 
 
@@ -178,48 +187,3 @@ def results_of(study):
 
 def probabilities_in(rows, labels):
     return np.array([[float(row[label]) for label in labels] for row in rows])
-
-
-class WandbRun(NamedTuple):
-    name: str
-    group: str
-    config: dict
-    history: list
-    summary: dict
-    exit_code: int | None
-
-
-def offline_runs(folder):
-    """The W&B runs under a folder, read back from their transaction logs."""
-    from wandb.proto.wandb_internal_pb2 import Record
-
-    def values(items):
-        return {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
-
-    runs = []
-    for path in sorted(folder.glob("**/offline-run-*/*.wandb")):
-        records = [Record.FromString(payload) for payload in _leveldb_records(path.read_bytes())]
-        of = {kind: [getattr(one, kind) for one in records if one.HasField(kind)] for kind in WANDB_RECORDS}
-        [run] = of["run"][:1]
-        history = [values(row.item) for row in of["history"]]
-        summary = values(item for record in of["summary"] for item in record.update)
-        exit_code = of["exit"][0].exit_code if of["exit"] else None
-        runs.append(WandbRun(run.display_name, run.run_group, values(run.config.update), history, summary, exit_code))
-    return runs
-
-
-WANDB_RECORDS = ("run", "history", "summary", "exit")
-
-
-def _leveldb_records(log, block=32768, header=7):
-    position, payload = header, b""
-    while position + header <= len(log):
-        if block - position % block < header:
-            position += block - position % block
-            continue
-        length, kind = struct.unpack_from("<HB", log, position + 4)
-        payload += log[position + header : position + header + length]
-        position += header + length
-        if kind in (1, 4):  # whole, or the last piece
-            yield payload
-            payload = b""

@@ -7,11 +7,13 @@ import torch
 import asc
 from asc.study.run import Run
 from tests.support import (
+    QUICK,
     RATE,
     SMALL_DEMO,
     Shell,
     custom,
     killed_on_opening,
+    listed,
     probabilities_in,
     read_rows,
     results_of,
@@ -81,3 +83,10 @@ def test_features_that_do_not_fit_are_streamed_with_the_same_result(shell, corpu
 def test_two_jobs_share_the_card(shell, corpus):
     launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
     assert shell.ok("train", "-m", *custom(corpus), *launcher).out.count(" done ") == 2
+
+
+def test_modern_learns_and_teaches(shell, corpus):
+    shell.ok("train", *listed(corpus), *QUICK, "experiment=modern", "channels=4", "study=s")
+    shell.ok("distill", *QUICK, "out=s/small")
+    shell.ok("ensemble", "forest.trees=5")
+    assert [row["accuracy"] > 0.9 for row in results_of(shell.folder / "s")["costs"][-2:]] == [True, True]

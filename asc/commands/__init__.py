@@ -1,1 +1,1 @@
-"""What the commands share: Hydra's command line, sweeps and error reporting."""
+"""The commands' bodies, and what they share: Hydra's command line, sweeps and error reporting."""

@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, TypeVar
 
 import hydra
@@ -21,7 +20,6 @@ from pydantic import BaseModel, ValidationError
 
 from asc.components import explain
 from asc.errors import AscError, suggest
-from asc.study.folder import Study
 from asc.study.settings import PATH_SETTINGS, flatten
 
 Settings = TypeVar("Settings", bound=BaseModel)
@@ -40,6 +38,7 @@ class Composer:
                 raise AscError(f"--config-dir {flags.config_dir} does not exist.")
             self.overrides.append(f"hydra.searchpath=[{quoted('file://' + os.path.abspath(flags.config_dir))}]")
         self.multirun: bool = flags.multirun
+        GlobalHydra.instance().clear()
         if flags.cfg or flags.info or flags.hydra_help or flags.shell_completion:
             sys.argv[1:] = [_literal_path(argument) for argument in arguments]
             hydra.main("pkg://asc.conf", config_name, version_base="1.3")(lambda _: None)()
@@ -47,7 +46,6 @@ class Composer:
         if flags.config_name or flags.config_path:
             raise AscError("Add your own configs with --config-dir DIR, and choose them as in experiment=NAME.")
         self._check_syntax()
-        GlobalHydra.instance().clear()
         hydra.initialize_config_module("asc.conf", job_name=config_name, version_base="1.3")
         self.loader = GlobalHydra.instance().config_loader()
 
@@ -88,15 +86,10 @@ class Composer:
         known = [*groups, *flatten(plain(self.compose(choices)))]
         if setting in PATH_SETTINGS:
             return " Name the corpus too, as in data=custom."
+        if setting in known:
+            return " Another of these settings has removed it."
         nested = [name for name in known if name.endswith(f".{setting}")]
         return f" Did you mean {nested[0]}?" if nested else suggest(setting, known)
-
-
-def named_study(arguments: Sequence[str]) -> Study:
-    """For commands whose only setting is `study=DIR`."""
-    if unknown := [argument for argument in arguments if not argument.startswith("study=")]:
-        raise AscError(f"{unknown[0]} is not understood: the only setting here is study=DIR.")
-    return Study.open(Path(arguments[-1].removeprefix("study=")).expanduser() if arguments else None)
 
 
 def checked(model: type[Settings], config: DictConfig) -> Settings:

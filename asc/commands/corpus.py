@@ -1,19 +1,11 @@
-"""What the commands say about a corpus, and `asc.prepare`."""
+"""What the commands say about a corpus."""
 
-import numpy as np
-
-from asc import hardware
 from asc.commands.composer import key_of
 from asc.commands.sweep import Job
-from asc.components import build
-from asc.console import counted, note, print_table, size
-from asc.data.checks import note_absent_classes
+from asc.console import command, counted
 from asc.data.corpora.base import NotDownloaded
-from asc.data.manifest import Manifest
 from asc.data.prepared import CorpusFeatures
-from asc.errors import AscError, some_of
-from asc.files import cache_folder
-from asc.study.census import command
+from asc.errors import AscError
 from asc.training.assembly import corpus_of
 
 
@@ -33,42 +25,3 @@ def describe_corpus(corpus: CorpusFeatures) -> str:
         f"{name}: {counted(len(survey.clips) - test, 'training clip')} and {counted(test, 'test clip')} "
         f"of {survey.clip_seconds:g} s, {counted(len(survey.labels), 'class')}"
     )
-
-
-def prepare(job: Job) -> None:
-    hardware.keep_freed_memory()
-    build("data", job.settings.data).fetch()
-    corpus = readable_corpus(job)
-    manifest, survey = corpus.manifest, corpus.survey
-    seconds = sum(header.samples / header.sample_rate for header in survey.headers.values())
-    cached = len(manifest.clips) * sum(store.row_bytes for store in corpus.stores.values())
-
-    print(describe_corpus(corpus), end="\n\n")
-    print(f"Audio     {counted(len(survey.headers), 'file')}, {seconds / 3600:,.2f} hours")
-    print(f"Groups    {len({clip.group for clip in manifest.clips}):,}")
-    for number, (name, files) in enumerate(survey.formats.most_common()):
-        print(f"{'' if number else 'Formats':10}{name}: {counted(files, 'file')}")
-    print(f"Features  channels={','.join(map(str, corpus.stores))}, {size(cached)} in {cache_folder()}\n")
-    _print_folds(manifest)
-    note_absent_classes(manifest)
-    if corpus.dual_mono:
-        note(f"Only channels=1 will train: the two channels are identical in {some_of(corpus.dual_mono, 3)}.")
-
-    layouts = [1] if corpus.dual_mono else corpus.stores
-    swept = [f"channels={','.join(map(str, layouts))}"] if "channels" in job.settings.axes else []
-    swept.append(f"fold={','.join(map(str, range(manifest.folds)))}")
-    kept = [item for item in job.overrides if key_of(item) not in map(key_of, swept)]
-    note(f"\nNext: {command('train', '-m', *kept, *swept)}")
-
-
-def _print_folds(manifest: Manifest) -> None:
-    parts = {f"fold {fold}": manifest.val(fold) for fold in range(manifest.folds)}
-    if len(manifest.test):
-        parts["test"] = manifest.test
-    counts = [
-        np.bincount(manifest.targets[part] + 1, minlength=len(manifest.labels) + 1)[1:] for part in parts.values()
-    ]
-    rows = [[label, *(f"{count[number]:,}" for count in counts)] for number, label in enumerate(manifest.labels)]
-    rows.append(["all clips", *(f"{len(part):,}" for part in parts.values())])
-    rows.append(["groups", *(f"{len({manifest.clips[index].group for index in part}):,}" for part in parts.values())])
-    print_table(["class", *parts], rows)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from asc.commands.describe import print_costs
 from asc.commands.ensembling import StudyChoice, home_of, open_panel, write_results
 from asc.commands.sweep import Job, Sweep, folder_name
 from asc.commands.training import fitted_to_corpus, train
-from asc.console import counted, note
+from asc.console import command, counted, note
 from asc.errors import AscError
 from asc.files import shown
 from asc.inference.cost import Cost, cost_of
@@ -23,8 +24,7 @@ from asc.inference.model_file import stored_weights
 from asc.scoring.costs import student_rows
 from asc.scoring.panel import Panel
 from asc.scoring.provenance import ensemble_command
-from asc.study.census import command
-from asc.study.folder import difference
+from asc.study.folder import Study, difference
 from asc.study.settings import RunSettings, Section
 from asc.training.assembly import blueprint_of, check_suits, try_classifier
 from asc.training.teachers import Teachers
@@ -45,9 +45,11 @@ class DistillSettings(StudyChoice):
 class StudentSweep(Sweep):
     """Its studies lie beside the ensemble, named after what was changed in the student's recipe."""
 
+    folder_option = "out"
+
     def __init__(self, base: Sequence[str], typed: Sequence[str], home: Path) -> None:
         named = set(map(key_of, typed))
-        super().__init__(["-m", *(item for item in base if key_of(item) not in named), *typed])
+        super().__init__([*(item for item in base if key_of(item) not in named), *typed])
         self.home = home
 
     def default_folder(self, settings: RunSettings, overrides: Sequence[str]) -> Path:
@@ -60,6 +62,8 @@ def distill(arguments: Sequence[str]) -> int:
     trust = "--trust" in arguments
     own = [item for item in arguments if key_of(item).partition(".")[0] in _OWN_SETTINGS]
     typed = [item for item in arguments if item not in (*own, "--trust", "-m", "--multirun")]
+    if "experiment" in map(key_of, typed):
+        raise AscError("A student is always experiment=student. To change its network, give network=NAME.")
     composer = Composer("distill", own)
     settings = composer.settings(DistillSettings, composer.overrides)
     panel = open_panel(settings)
@@ -67,9 +71,18 @@ def distill(arguments: Sequence[str]) -> int:
 
     base = ["experiment=student", *_inherited(panel, trust), f"module.teachers={quoted(teachers.fingerprint)}"]
     folds = [*(panel.folds if panel.cross_validated else []), "all"]
-    base += [f"channels={max(one.blueprint.channels for one in teachers.all)}", f"fold={','.join(map(str, folds))}"]
+    base.append(f"channels={max(one.blueprint.channels for one in teachers.all)}")
+    if not any(item.startswith(("--cfg", "--info", "-c", "-i")) for item in typed):  # these print, and take no sweep
+        base += ["-m", f"fold={','.join(map(str, folds))}"]
     sweep = StudentSweep(base + [f"study={settings.out}"] * bool(settings.out), typed, home)
-    jobs = [fitted_to_corpus(sweep, job) for job in sweep.jobs()]
+    jobs = sweep.jobs()
+    try:
+        readable_corpus(jobs[0])
+    except AscError as error:
+        raise AscError(
+            f"{error}\nA student needs the audio. If it has moved, give data.root or data.manifest."
+        ) from error
+    jobs = [fitted_to_corpus(sweep, job) for job in jobs]
     for job in jobs:
         _check(job, teachers, panel)
     note(f"Teachers {counted(len(teachers.all), 'model')}")
@@ -78,7 +91,7 @@ def distill(arguments: Sequence[str]) -> int:
 
     if status := train(sweep, jobs, teachers.write_lessons):
         return status
-    _add_to_report(panel, home)
+    _add_to_report(panel, home, jobs[-1].study)
     shipped = jobs[-1].study.run(jobs[-1].settings.name)
     note(f"Next: {command('predict', shown(shipped.model_file))} AUDIO...")
     return 0
@@ -92,9 +105,11 @@ def _inherited(panel: Panel, trust: bool) -> list[str]:
         inherited.insert(0, f"data={panel.manifest.name}")
     if trust:
         return inherited + [item for item in overrides if key_of(item) == "hydra.searchpath"]
-    corpus = str(next(iter(panel.members[0].runs.values())).settings.get("data._target_"))
-    if not corpus.startswith("asc.data.corpora.") or any("_target_" in item for item in inherited):
-        raise AscError(f"{panel.studies[0]} would run a corpus that is not part of asc. If you trust it, add --trust.")
+    corpus = str(panel.members[0].first_run.settings.get("data._target_"))
+    built_in = [f"data={file.name.removesuffix('.yaml')}" for file in (resources.files("asc.conf") / "data").iterdir()]
+    foreign = [item for item in inherited if "_target_" in item or (key_of(item) == "data" and item not in built_in)]
+    if foreign or not corpus.startswith("asc.data.corpora."):
+        raise AscError(f"{panel.studies[0]} has a corpus that is not part of asc. If you trust it, add --trust.")
     return inherited
 
 
@@ -103,7 +118,9 @@ def _check(job: Job, teachers: Teachers, panel: Panel) -> None:
     if job.study.folder in [study.folder for study in panel.studies]:
         raise AscError(f"out={job.study} is the teachers' own study. Name another folder.")
     for run in (run for run in job.study.runs() if run.holds_work):
-        if run.settings.get("module.teachers") != job.settings.module.get("teachers"):
+        if not run.settings.get("module.teachers"):
+            raise AscError(f"out={job.study} is a study, but not a student's. Name another folder.")
+        if run.settings["module.teachers"] != job.settings.module.get("teachers"):
             raise AscError(f"{job.study} was trained with other teachers. Delete it, or give another out=DIR.")
     corpus = readable_corpus(job)
     if change := difference(panel.manifest, corpus.manifest):
@@ -117,16 +134,18 @@ def _within_budget(job: Job, budget: Budget | None) -> Cost:
     if budget and (cost.weight_bytes > budget.weight_bytes or cost.multiply_adds > budget.multiply_adds):
         raise AscError(
             f"The student has {cost}; the budget is {Cost(int(budget.weight_bytes), int(budget.multiply_adds))}. "
-            "Narrow network.widths, or lift it with budget=null."
+            "Narrow the network, or lift it with budget=null."
         )
     return cost
 
 
-def _add_to_report(panel: Panel, home: Path) -> None:
+def _add_to_report(panel: Panel, home: Path, study: Study) -> None:
     """Only the students' rows change. The ensemble's model file stays as it is."""
     folder, students = home / "ensemble", list(student_rows(panel, home))
-    if not students:
-        note(f"The report shows students in sub-folders of {shown(home)} that are scored on the same clips as it is.")
+    if study.folder.parent != home or not any(row["name"].startswith(f"{study.name}/") for row in students):
+        reason = "it lacks some of its teachers' folds" if len(panel.scored) else "no clip is held out to score it"
+        reason = reason if study.folder.parent == home else f"it is not in {shown(home)}"
+        note(f"{study} is not in the report: {reason}.")
         return
     results = _current_results(folder, panel)
     costs = [row for row in results.get("costs", []) if row["kind"] != "student"] + students
@@ -140,10 +159,11 @@ def _add_to_report(panel: Panel, home: Path) -> None:
 
 
 def _current_results(folder: Path, panel: Panel) -> dict[str, Any]:
-    """The ensemble's results, if they have costs and were scored on the panel's clips."""
+    """The ensemble's results, if they have costs and are those of the panel's members and clips."""
+    members = [member.name for member in panel.members if not (member.on_all and panel.cross_validated)]
     with suppress(OSError, ValueError, KeyError):
         results = json.loads((folder / "results.json").read_bytes())
-        scored = results["provenance"]["data_fingerprint"], results["folds"]
-        if results["costs"] and scored == (panel.manifest.fingerprint, panel.folds):
+        scored = results["provenance"]["data_fingerprint"], results["folds"], list(results["members"])
+        if results["costs"] and scored == (panel.manifest.fingerprint, panel.folds, members):
             return results
     return {}

@@ -7,7 +7,7 @@ from filelock import FileLock
 from pydantic import Field, NonNegativeInt
 
 from asc.commands.composer import Composer, checked_values
-from asc.console import note, print_table, progress
+from asc.console import command, note, print_table, progress
 from asc.errors import AscError
 from asc.files import shown, write_json, write_text
 from asc.scoring.bundle import write_ensemble_file
@@ -18,7 +18,6 @@ from asc.scoring.report import render_report
 from asc.scoring.results import gather_results
 from asc.scoring.systems import ForestSettings, fit_system, plan_systems
 from asc.scoring.wording import SYNTHETIC, points, points_interval, scored_on, share_interval
-from asc.study.census import command
 from asc.study.folder import OUTPUTS, Study
 from asc.study.settings import Section, Tracking
 
@@ -56,7 +55,7 @@ def ensemble(composer: Composer) -> None:
     name, folder = home.name, settings.out or home / "ensemble"
     if (folder / "config.yaml").exists() or folder.is_file():
         raise AscError(f"out={shown(folder)} is a run or a file, which the ensemble would overwrite.")
-    trained_with = next(iter(panel.members[0].runs.values())).settings
+    trained_with = panel.members[0].first_run.settings
     tracking = {
         key: trained_with.get(f"wandb.{key}") if value is None else value for key, value in settings.wandb.items()
     }

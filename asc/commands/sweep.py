@@ -43,6 +43,8 @@ class Job:
 class Sweep:
     """Without `-m`, a sweep of one job."""
 
+    folder_option = "study"
+
     def __init__(self, arguments: Sequence[str]) -> None:
         self.composer = Composer("train", arguments)
         self._defaults: dict[tuple[str, ...], RunSettings] = {}
@@ -73,8 +75,8 @@ class Sweep:
         settings = self.composer.settings(RunSettings, overrides)
         folder = settings.study or self.default_folder(settings, overrides)
         if folder.is_file():
-            raise AscError(f"study={folder} is a file, not a folder.")
-        return Job(list(overrides), settings, Study(folder.resolve()))
+            raise AscError(f"{self.folder_option}={folder} is a file, not a folder.")
+        return Job(list(overrides), settings, Study(folder.resolve(), self.folder_option))
 
     def launch(self, jobs: Sequence[Job], task: Callable[..., Any], at_once: int) -> list[Any]:
         """Run `task(folder, places, config)` for each job, through whichever launcher was chosen.

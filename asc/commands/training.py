@@ -66,7 +66,7 @@ def _check_together(first: Job, job: Job) -> None:
     if differing := job.settings.differences(first.settings.flat):
         raise AscError(
             f"One study cannot hold several values of {some_of(differing)}. "
-            "Leave out study=, and each value gets a study of its own."
+            f"Leave out {job.study.option}=, and each value gets a study of its own."
         )
 
 

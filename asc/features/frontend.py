@@ -53,7 +53,7 @@ class MelFrontEnd(nn.Module):
         self.pae, self.pae_bands = pae, pae_bands
         self._shared = [sample_rate, n_fft, window, window_length, hop, bands, mel_scale, scale, floor, top_db]
         self.stft = torchaudio.transforms.Spectrogram(
-            n_fft, window_length, hop, window_fn=getattr(torch, f"{window}_window"), power=None
+            n_fft, window_length, hop, window_fn=getattr(torch, f"{window}_window"), power=None, center=False
         )
 
         bins = n_fft // 2 + 1
@@ -94,18 +94,24 @@ class MelFrontEnd(nn.Module):
         waveform = audio.fit_length(waveform, max(samples, self.n_fft // 2 + 1))
         return torch.from_numpy(np.array(waveform.T, order="C")).to(self.filters.device)
 
-    def forward(self, waveform: Tensor, layouts: Sequence[int] = LAYOUTS) -> list[Tensor]:
+    def forward(self, waveform: Tensor, layouts: Sequence[int]) -> list[Tensor]:
         """(..., 1 or 2, samples) to one (..., channels, frames, bands) per layout, from a single STFT."""
         with torch.autocast(waveform.device.type, enabled=False):
-            planes = to_planes(self.stft(waveform.float()))
-            return [torch.cat([*map(self._mel, self._powers(planes, layout))], -3) for layout in layouts]
+            half = self.n_fft // 2  # reflected here, in a quarter of the time that torch's padding takes
+            padded = torch.cat(
+                [waveform[..., 1 : half + 1].flip(-1), waveform, waveform[..., -half - 1 : -1].flip(-1)], -1
+            )
+            planes = to_planes(self.stft(padded.float()))
+            powers = (self._powers(planes, layout, place == len(layouts)) for place, layout in enumerate(layouts, 1))
+            return [torch.cat([*map(self._mel, parts)], -3) for parts in powers]
 
-    def _powers(self, planes: Tensor, layout: int) -> Iterator[Tensor]:
+    def _powers(self, planes: Tensor, layout: int, spare: bool) -> Iterator[Tensor]:
+        """`spare` planes may be overwritten."""
         # Channels are combined before they are squared: the expanded square cancels in float32.
         if layout == 4:
             direction, source = primary_part(planes, self.pae, self.pae_bands)
             yield direction.squeeze(-3).square() * power(source)
-            planes = torch.addcmul(planes, -direction, source)
+            planes = planes.addcmul_(-direction, source) if spare else torch.addcmul(planes, -direction, source)
         elif layout == 1 and planes.shape[-4] == 2:
             planes = planes[..., :1, :, :, :].lerp(planes[..., 1:, :, :, :], 0.5)
         yield power(planes)

@@ -42,7 +42,8 @@ def primary_part(planes: Tensor, method: Method, bands: int = 1) -> tuple[Tensor
         gains = [direction.expand(*direction.shape[:-1], source.shape[-1]) for direction, source in parts]
         return torch.cat(gains, -1), torch.cat([source for _, source in parts], -1)
     x0, x1 = planes.unbind(-4)
-    r00, r11, r01 = ((a * b).sum(-1, keepdim=True).sum(-3, keepdim=True) for a, b in [(x0, x0), (x1, x1), (x0, x1)])
+    r00, r11 = torch.linalg.vector_norm(planes, dim=-1, keepdim=True).square().sum(-3, keepdim=True).unbind(-4)
+    r01 = (x0 * x1).sum(-1, keepdim=True).sum(-3, keepdim=True)
     total = (r00 + r11).clamp_min(_TINY)
     balance, coherence = (r00 - r11) / total, 2 * r01 / total
     share = (balance**2 + coherence**2).sqrt().clamp_max(1)

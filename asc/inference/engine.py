@@ -12,7 +12,7 @@ from asc.errors import AscError
 from asc.features.frontend import MelFrontEnd
 from asc.files import fingerprint
 from asc.inference.forest import Forest
-from asc.inference.model_file import Combination, Description, part
+from asc.inference.model_file import Combination, Description, part, weights_of
 from asc.inference.served import Served
 
 
@@ -64,7 +64,7 @@ class Engine:
     def _network(self, name: str) -> Served:
         with self._building:
             if name not in self._networks:
-                weights = part(self._tensors, f"models/{name}/")
+                weights = weights_of(name, self._tensors)
                 try:
                     self._networks[name] = Served(self.description.models[name], weights, self.device)
                 except RuntimeError as error:

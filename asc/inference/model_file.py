@@ -11,10 +11,12 @@ import xxhash
 from pydantic import BaseModel, model_validator
 from torch import Tensor
 
+from asc.console import command
 from asc.data.manifest import Manifest
-from asc.errors import AscError
+from asc.errors import AscError, some_of
 from asc.files import write_bytes
 from asc.models.classifier import Blueprint, Classifier
+from asc.study.folder import Study
 
 FORMAT_VERSION = 1
 
@@ -81,14 +83,14 @@ def save_classifier(
         systems={name: Combination(committees=[[name]])},
         default_system=name,
     )
-    write_model_file(path, description, {f"models/{name}/{key}": tensor for key, tensor in weights.items()})
+    write_model_file(path, description, filed_under(name, weights))
 
 
 def read_classifier(path: Path, trust: bool) -> tuple[Blueprint, dict[str, Tensor]]:
     """What `save_classifier` wrote."""
     description, tensors = read_for_use(path, trust)
     [(name, blueprint)] = description.models.items()
-    return blueprint, part(tensors, f"models/{name}/")
+    return blueprint, weights_of(name, tensors)
 
 
 def write_model_file(path: Path, description: Description, tensors: Mapping[str, Tensor]) -> None:
@@ -99,14 +101,19 @@ def write_model_file(path: Path, description: Description, tensors: Mapping[str,
 
 
 def find_model_file(path: Path) -> Path:
-    """In a folder: its own model, its ensemble's, its student that trained on every clip, or its only run's."""
+    """In a folder: its own model, its student that trained on every clip, its ensemble's, or its only run's."""
     if not path.is_dir():
         return path
-    for folder in ("", "ensemble/", "runs/student-*-foldall/", "runs/*/"):
-        if len(found := list(path.glob(f"{folder}model.safetensors"))) == 1:
+    students = sorted(path.glob("runs/*-foldall/model.safetensors")) if Study(path).has_teachers else []
+    if len(students) > 1:
+        raise AscError(f"{path} has several students. Name one: {some_of(one.parent for one in students)}.")
+    if students:
+        return students[0]
+    for pattern in ("model.safetensors", "ensemble/model.safetensors", "runs/*/model.safetensors"):
+        if len(found := list(path.glob(pattern))) == 1:
             return found[0]
     if found:
-        raise AscError(f"{path} has no ensemble yet. Run `python -m asc.ensemble study={path}`, or name one run.")
+        raise AscError(f"{path} has no ensemble yet. Run `{command('ensemble', f'study={path}')}`, or name one run.")
     raise AscError(f"{path} holds no model.safetensors.")
 
 
@@ -148,6 +155,14 @@ def read_model_file(path: Path) -> tuple[Description, dict[str, Tensor]]:
         raise AscError(
             f"{path} is not a model file, or is damaged or truncated ({str(error).splitlines()[0]})."
         ) from error
+
+
+def filed_under(model: str, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {f"models/{model}/{key}": tensor for key, tensor in weights.items()}
+
+
+def weights_of(model: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return part(tensors, f"models/{model}/")
 
 
 def part(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:

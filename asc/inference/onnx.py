@@ -3,7 +3,6 @@
 import json
 import logging
 import warnings
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from asc.components import build
-from asc.errors import AscError, some_of
+from asc.errors import AscError, require_extra, some_of
 from asc.features.frontend import MelFrontEnd
 from asc.files import replacing
-from asc.inference.model_file import find_model_file, part, read_for_use
+from asc.inference.model_file import find_model_file, read_for_use, weights_of
 from asc.inference.served import frozen
 from asc.models.classifier import Classifier
 
@@ -59,8 +58,7 @@ def _heard(clips: Tensor) -> Tensor:
 
 def export_onnx(source: Path, target: Path, run: str | None, trust: bool) -> str:
     """Writes the file only after onnxruntime has reproduced the model with it. Returns how to call it."""
-    if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
-        raise AscError('ONNX export needs its extra: in the project\'s folder, pip install -e ".[onnx]"')
+    require_extra("onnx", "ONNX export", "onnx", "onnxscript", "onnxruntime")
     if target.is_dir() or target.suffix == ".safetensors":
         raise AscError(f"--onnx {target} should name a new file, such as model.onnx.")
     description, tensors = read_for_use(find_model_file(source), trust)
@@ -69,7 +67,7 @@ def export_onnx(source: Path, target: Path, run: str | None, trust: bool) -> str
     if run not in description.models:
         raise AscError(f"ONNX export takes a single model. Choose with --run from {some_of(description.models, 48)}.")
 
-    model = WaveformClassifier(frozen(description.models[run], part(tensors, f"models/{run}/"))).eval()
+    model = WaveformClassifier(frozen(description.models[run], weights_of(run, tensors))).eval()
     example = 0.05 * torch.randn(2, 2, 3 * model.length, generator=torch.Generator().manual_seed(0))
     axes = {0: "batch", 2: "samples"} | ({1: "channels"} if model.layout == 1 else {})
     for library in ("torch.onnx", "onnxscript", "onnx_ir"):

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from asc import hardware
-from asc.console import note
+from asc.console import command, note
 from asc.data import audio
 from asc.errors import AscError
 from asc.inference.engine import Engine
@@ -196,5 +196,5 @@ def load(model: str | os.PathLike[str], *, device: str | torch.device = "auto", 
     predictor = Predictor(find_model_file(path), hardware.choose_device(str(device)), trust)
     is_ensemble = predictor.path.parent == path / "ensemble"
     if is_ensemble and len(list(path.glob("runs/*/model.safetensors"))) > len(predictor.models):
-        note(f"{path} has runs that are not in its ensemble. To add them, run `python -m asc.ensemble study={path}`.")
+        note(f"{path} has runs that are not in its ensemble. To add them: {command('ensemble', f'study={path}')}")
     return predictor

@@ -1,6 +1,5 @@
 """An image network from timm, as a classifier of mel maps."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import torch
 from pydantic import PositiveInt, validate_call
 from torch import Tensor, nn
 
-from asc.errors import AscError, suggest
+from asc.errors import AscError, require_extra, suggest
 from asc.models.layers import PoolOverTime
 from asc.windows import window_starts
 
@@ -68,8 +67,7 @@ class Backbone(nn.Module):
         )
 
     def _create(self, channels: int, **options: Any) -> Any:
-        if not find_spec("timm"):
-            raise AscError('Backbones need their extra: in the project\'s folder, pip install -e ".[pretrained]"')
+        require_extra("pretrained", "A timm backbone", "timm")
         import timm
 
         architecture, _, tag = self.name.partition(".")

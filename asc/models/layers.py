@@ -3,10 +3,16 @@
 import torch
 from torch import Tensor, nn
 
+from asc.models.convolution import SameConv2d
+
 
 def normalised_convolution(inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1) -> list[nn.Module]:
     # The batch normalisation would cancel a bias.
-    return [nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False), nn.BatchNorm2d(outputs)]
+    if stride == groups == 1 < kernel:
+        convolution: nn.Conv2d = SameConv2d(inputs, outputs, (kernel, kernel), bias=False)
+    else:
+        convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
+    return [convolution, nn.BatchNorm2d(outputs)]
 
 
 class BandPosition(nn.Module):

@@ -10,7 +10,7 @@ _FEWEST_HIDDEN = 12
 
 
 class MobileCNN(nn.Module):
-    """(batch, channels, frames, bands) to logits. Each width after the first halves both axes."""
+    """(batch, channels, frames, bands) to logits. Each width halves both axes."""
 
     @validate_call
     def __init__(

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator, PositiveInt, validate_call
 from torch import Tensor, nn
 
-from asc.models.convolution import SameConv2d
+from asc.models.layers import normalised_convolution
 
 
 def _odd(size: int) -> int:
@@ -39,8 +39,8 @@ class YangCNN(nn.Module):
         kernel = crop_kernel if cropping else full_kernel
         layers: list[nn.Module] = []
         for width, pool in zip(widths, [*pools, 1], strict=True):
-            layers += [*_normalised_convolution(channels, width, kernel), nn.ReLU(inplace=True)]
-            layers += _normalised_convolution(width, width, kernel)
+            layers += [*normalised_convolution(channels, width, kernel), nn.ReLU(inplace=True)]
+            layers += normalised_convolution(width, width, kernel)
             # Pooling commutes with the ReLU; doing it first leaves the ReLU a fraction of the work.
             layers += [nn.MaxPool2d(pool), nn.ReLU()] if pool > 1 else [nn.ReLU(inplace=True)]
             channels, kernel = width, 3
@@ -49,8 +49,3 @@ class YangCNN(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         return self.head(self.body(maps).mean((2, 3)))
-
-
-def _normalised_convolution(inputs: int, outputs: int, kernel: int) -> list[nn.Module]:
-    # The batch normalisation would cancel a bias.
-    return [SameConv2d(inputs, outputs, (kernel, kernel), bias=False), nn.BatchNorm2d(outputs)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from asc.inference.model_file import Combination, Description, read_classifier, write_model_file
+from asc.inference.model_file import Combination, Description, filed_under, read_classifier, write_model_file
 from asc.scoring.panel import Panel
 from asc.scoring.systems import System, default_system
 from asc.study.settings import run_name
@@ -18,7 +18,7 @@ def write_ensemble_file(path: Path, panel: Panel, systems: Sequence[System]) -> 
         for fold, run in member.runs.items():
             name = run_name(member.name, fold)
             models[name], weights = read_classifier(run.model_file, trust=True)  # copied, not built
-            tensors |= {f"models/{name}/{key}": value for key, value in weights.items()}
+            tensors |= filed_under(name, weights)
     for system in systems:
         committees = [[run_name(member.name, fold) for member in system.members] for fold in system.folds]
         combinations[system.name] = Combination(committees=committees, forest=system.name if system.forest else None)

@@ -25,7 +25,7 @@ Sides = dict[Any, tuple[list[Member], list[Member]]]  # by seed
 
 
 def compare(panel: Panel, sample: Sample, systems: Sequence[System]) -> list[dict[str, Any]]:
-    members = [member for member in panel.members if not (panel.cross_validated and member.folds == ("all",))]
+    members = [member for member in panel.members if not (panel.cross_validated and member.on_all)]
     comparisons = []
     for (question, *names), sides in [*_along_axes(members), *_between_studies(members)]:
         hits = np.array([[sample.hits(_mean(panel, side)) for side in pair] for pair in sides.values()])

@@ -38,11 +38,11 @@ def model_rows(panel: Panel, kind: str = "model", prefix: str = "") -> Iterator[
 
 def student_rows(panel: Panel, home: Path) -> Iterator[Row]:
     """The finished students in the folders under `home`, if they are scored on the very clips that the panel is."""
-    for marker in sorted(home.glob("*/teachers")):
+    for study in (Study(folder) for folder in sorted(home.glob("*/")) if Study(folder).has_teachers):
         with suppress(AscError):  # one that is unfinished or damaged should not cost its teachers their report
-            students = Panel([Study.open(marker.parent)], quiet=True)
+            students = Panel([study], quiet=True)
             if not difference(students.manifest, panel.manifest) and np.array_equal(students.scored, panel.scored):
-                yield from model_rows(students, "student", f"{marker.parent.name}/")
+                yield from model_rows(students, "student", f"{study.name}/")
 
 
 def _row(name: str, kind: str, sample: Sample, hits: np.ndarray, cost: Cost | None) -> Row:

@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 from typing import Any
 
-from asc.errors import AscError
+from asc.errors import require_extra
 from asc.scoring import figures
 from asc.study.settings import Tracking
 from asc.study.tracking import tracked
@@ -63,13 +63,9 @@ def _plots(results: dict[str, Any]) -> dict[str, Any]:
 
 def build_workspace(entity: str, project: str, study: str) -> Any:
     """A workspace that shows one study's runs. Nothing is sent until its `save` is called."""
-    try:
-        import wandb_workspaces.reports.v2 as panels
-        import wandb_workspaces.workspaces as workspaces
-    except ImportError as error:
-        raise AscError(
-            'The dashboard needs its extra: in the project\'s folder, pip install -e ".[dashboard]"'
-        ) from error
+    require_extra("dashboard", "The dashboard", "wandb_workspaces")
+    import wandb_workspaces.reports.v2 as panels
+    import wandb_workspaces.workspaces as workspaces
 
     curves = [
         panels.LinePlot(

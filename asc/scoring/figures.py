@@ -69,7 +69,7 @@ def curves_plot(member: Member) -> bytes:
             epochs, values = ([row[column] for row in curves if key in row] for column in ("epoch", key))
             axes.plot(epochs, values, ".-" if len(epochs) < 3 else "-", color=colour, linewidth=1, alpha=0.8)
     losses.set_ylim(0, min(losses.get_ylim()[1], 2 * by_fold[0][0]["train/loss"]))  # a spike would flatten the rest
-    accuracies.set(ylim=(0, 1), visible=member.folds != ("all",))
+    accuracies.set(ylim=(0, 1), visible=not member.on_all)
     accuracies.yaxis.set_major_formatter(PercentFormatter(1))
     for axes, title in [(losses, "loss"), (accuracies, "validation accuracy")]:
         axes.set_title(title, fontsize=9)
@@ -81,7 +81,7 @@ def curves_plot(member: Member) -> bytes:
 def feature_maps(panel: Panel) -> list[tuple[str, bytes]]:
     """The first clip's maps in each layout that the members use. One experiment's maps share a colour scale."""
     examples: dict[str, dict[str, np.ndarray]] = {}
-    for run in (next(iter(member.runs.values())) for member in panel.members):
+    for run in (member.first_run for member in panel.members):
         if run.example_file.exists():
             maps = np.load(run.example_file).astype(np.float32)
             method = f" ({run.settings['features.pae']})" if len(maps) == 4 and "features.pae" in run.settings else ""

@@ -34,13 +34,21 @@ class Member:
         return tuple(self.runs)
 
     @property
+    def on_all(self) -> bool:
+        return self.folds == ("all",)
+
+    @property
+    def first_run(self) -> Run:
+        return next(iter(self.runs.values()))
+
+    @property
     def uses_pae(self) -> bool:
-        return next(iter(self.runs.values())).settings["channels"] == 4
+        return self.first_run.settings["channels"] == 4
 
     @cached_property
     def cost(self) -> Cost | None:
         """Of one model. A run that did not record it is counted here, unless that would run foreign code."""
-        run = next(iter(self.runs.values()))
+        run = self.first_run
         if "cost" in run.record:
             return Cost(**run.record["cost"])
         with suppress(AscError):

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
+from asc.console import command
 from asc.scoring.panel import Panel
-from asc.study.census import Census, command
+from asc.study.census import Census
 
 
 def provenance(panel: Panel, settings: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:

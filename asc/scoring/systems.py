@@ -31,8 +31,8 @@ class System:
 
 def plan_systems(panel: Panel) -> list[System]:
     """In the paper's order, named by their numbers of members and folds."""
-    members = [member for member in panel.members if member.folds != ("all",)]
-    on_all = [member for member in panel.members if member.folds == ("all",)]
+    members = [member for member in panel.members if not member.on_all]
+    on_all = [member for member in panel.members if member.on_all]
     without_pae = [member for member in members if not member.uses_pae]
     folds, systems = panel.folds, []
     if members and not panel.cross_validated:
@@ -59,14 +59,13 @@ def default_system(systems: Sequence[System]) -> System:
 
 def average(panel: Panel, members: Sequence[Member]) -> np.ndarray | None:
     """The members' mean on the scored clips. In cross-validation only a clip's own fold counts."""
-    folds = members[0].folds
     if not panel.cross_validated:
         return np.mean([member.predictions[fold][panel.scored] for member in members for fold in member.folds], 0)
-    return None if folds == ("all",) else np.mean([_out_of_fold(panel, member) for member in members], 0)
+    return None if members[0].on_all else np.mean([_out_of_fold(panel, member) for member in members], 0)
 
 
 def validation_accuracy(panel: Panel, member: Member) -> float | None:
-    if member.folds == ("all",):
+    if member.on_all:
         return None
     return float((_out_of_fold(panel, member).argmax(1) == panel.manifest.targets[panel.out_of_fold]).mean())
 

@@ -1,10 +1,10 @@
 """Which runs a study should have, and the commands that train those it lacks."""
 
 import math
-import shlex
 from collections.abc import Sequence
 from typing import Any
 
+from asc.console import command
 from asc.data.manifest import Fold
 from asc.study.folder import Study
 from asc.study.run import Run
@@ -32,6 +32,8 @@ class Census:
 
     def commands(self, places: Sequence[tuple[str, Fold]]) -> list[str]:
         """Commands that train these runs and no others that are unfinished."""
+        if self.study.has_teachers:
+            return [f"the `{command('distill')}` command of {self.study}, again"]
         members = list(dict.fromkeys(member for member, _ in places))
         together = self._sweep(members, [fold for _, fold in places])
         wanted = {*places, *(place for place in self.expected if place not in self.missing)}
@@ -51,11 +53,6 @@ class Census:
             for setting, value in self.axes[member].items():
                 values.setdefault(setting, []).append(value)
         return {setting: list(dict.fromkeys(found)) for setting, found in (values | {"fold": list(folds)}).items()}
-
-
-def command(verb: str, *arguments: str) -> str:
-    """As it is typed into a shell."""
-    return shlex.join(["python", "-m", f"asc.{verb}", *arguments])
 
 
 def _override(item: tuple[str, list[Any]]) -> str:

@@ -19,12 +19,13 @@ FORMAT_VERSION = 1
 OUTPUTS = Path("outputs")
 _LAST_STUDY = OUTPUTS / ".last-study"
 _CLIP_COLUMNS = ["filename", "label", "group", "split", "fold", "digest"]
-_ELSEWHERE = "Give another folder with study=DIR, or delete this one."
 
 
 class Study:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.name = folder, folder.name
+    def __init__(self, folder: Path, option: str = "study") -> None:
+        """`option` is the setting with which the command names this folder."""
+        self.folder, self.name, self.option = folder, folder.name, option
+        self._elsewhere = f"Give another folder with {option}=DIR, or delete this one."
 
     def __str__(self) -> str:
         return shown(self.folder)
@@ -52,6 +53,10 @@ class Study:
 
     def runs(self) -> list[Run]:
         return [Run(folder) for folder in sorted((self.folder / "runs").glob("[!.]*/"))]
+
+    @property
+    def has_teachers(self) -> bool:
+        return (self.folder / "teachers").is_dir()
 
     def answers_file(self, teacher: str) -> Path:
         """In a student's study: one teacher's probabilities for the training clips."""
@@ -100,7 +105,7 @@ class Study:
             differing += [key for key, value in settings.axes.items() if own.settings.get(key) != value]
         if differing:
             values = (f"{key}={other.settings.get(key)}, not {settings.flat.get(key)}" for key in differing)
-            raise AscError(f"{other.name} in {self} was trained with {some_of(values, 4, '; ')}. {_ELSEWHERE}")
+            raise AscError(f"{other.name} in {self} was trained with {some_of(values, 4, '; ')}. {self._elsewhere}")
 
     def adopt(self, manifest: Manifest) -> None:
         """Record the clips and folds, or refuse them if the study's work was done on others."""
@@ -109,12 +114,14 @@ class Study:
             for name in ("clips.csv", "plan.json", "study.json"):
                 if (self.folder / name).exists():
                     raise AscError(
-                        f"{self} is not a study, and its {name} would be overwritten. Give another study=DIR."
+                        f"{self} is not a study, and its {name} would be overwritten. Give another {self.option}=DIR."
                     )
         marker.touch()
         if (self.folder / "study.json").exists() and any(run.holds_work for run in self.runs()):
             if not self.holds(manifest):
-                raise AscError(f"{self} was trained on other data: {difference(self.manifest, manifest)}. {_ELSEWHERE}")
+                raise AscError(
+                    f"{self} was trained on other data: {difference(self.manifest, manifest)}. {self._elsewhere}"
+                )
         else:
             (self.folder / "study.json").unlink(missing_ok=True)
         details = sorted({column for clip in manifest.clips for column in clip.details})
@@ -158,3 +165,10 @@ def difference(old: Manifest, new: Manifest) -> str | None:
         if changed := [name for name in before if getattr(before[name], field) != getattr(after[name], field)]:
             return f"the {word} of {some_of(changed, 3)} differs"
     return "the classes differ" if old.labels != new.labels else None
+
+
+def named_study(arguments: Sequence[str]) -> Study:
+    """For commands whose only setting is `study=DIR`."""
+    if unknown := [argument for argument in arguments if not argument.startswith("study=")]:
+        raise AscError(f"{unknown[0]} is not understood: the only setting here is study=DIR.")
+    return Study.open(Path(arguments[-1].removeprefix("study=")).expanduser() if arguments else None)

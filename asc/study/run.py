@@ -58,7 +58,7 @@ class Run:
 
     @cached_property
     def record(self) -> dict[str, Any]:
-        """Member, fold, axes, command, versions and hardware."""
+        """Member, fold, axes, command, accuracy, time, cost, versions and hardware."""
         try:
             return json.loads((self.folder / "run.json").read_bytes())
         except (OSError, ValueError) as error:

@@ -16,7 +16,6 @@ PLACE_SETTINGS = (
     "speed.",
     "trainer.accelerator",
     "data.mirror",
-    "module.weights",
     "experiment.axes",
     "experiment.layouts",
 )

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from asc import hardware
 from asc.study.run import Run
 
-_BYTES_PER_JOB = 6e9  # the full-length network peaks at about 4 GB on a CPU
+_BYTES_PER_JOB = 6e9  # the full-length network peaks at about 5 GB on a CPU
 
 
 def jobs_that_fit(device: torch.device, devices: int) -> int:

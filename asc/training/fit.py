@@ -23,6 +23,7 @@ from asc.files import write_array
 from asc.inference.cost import cost_of
 from asc.inference.model_file import save_classifier, stored_weights
 from asc.inference.served import Served
+from asc.models.backbone import Backbone
 from asc.models.classifier import Classifier
 from asc.study.folder import Study
 from asc.study.run import Run
@@ -33,6 +34,7 @@ from asc.training.averaging import recompute_batch_norm
 from asc.training.callbacks import AdvanceBar, EpochRecorder
 from asc.training.devices import other_ranks
 from asc.training.module import Diverged, SceneModule, seed_stage
+from asc.training.pretrained import PretrainedModule
 
 _LIBRARIES = ("asc-lab", "torch", "torchaudio", "pytorch-lightning", "numpy", "soundfile", "soxr")
 _AUTOCAST = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
@@ -45,7 +47,10 @@ for _library in ("pytorch_lightning", "lightning_fabric"):
 def rehearse(settings: RunSettings) -> None:
     """Build every part of a run, so that a wrong setting stops a sweep before its first model."""
     classifier = try_classifier(blueprint_of(settings, corpus_of(settings)))
-    build("module", settings.module, classifier, settings).rehearse()
+    module = build("module", settings.module, classifier, settings)
+    module.rehearse()
+    if isinstance(classifier.network, Backbone) and not isinstance(module, PretrainedModule):
+        note(f"{classifier.network.name} starts from random weights: only experiment=pretrained loads its own.")
     make_trainer(settings, settings.trainer.max_epochs, [])
 
 

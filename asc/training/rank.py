@@ -11,6 +11,7 @@ from asc import hardware
 from asc.commands.entry import run_command
 from asc.study.run import Run
 from asc.study.settings import RunSettings
+from asc.training.assembly import device_of
 from asc.training.fit import assemble, fit
 
 
@@ -19,7 +20,7 @@ def main(arguments: list[str]) -> None:
     hardware.keep_freed_memory()
     run = Run(Path(arguments[0]))
     settings = RunSettings.model_validate(yaml.safe_load((run.folder / "config.yaml").read_bytes()))
-    if hardware.choose_device(settings.trainer.accelerator).type == "cuda":
+    if device_of(settings).type == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     module, data, _ = assemble(settings, run)
     fit(module, data, [])

@@ -18,7 +18,7 @@ experiment:
   name: modern
   layouts: []
   axes:
-    - {setting: channels, tag: "modern-ch{}"}
+    - {setting: channels, tag: "${experiment.name}-ch{}"}
     - {setting: features.pae, usual: ls, only_with: {channels: 4}}
     - {setting: seed, tag: "seed{}", usual: 0}
 

@@ -8,10 +8,6 @@ defaults:
 
 experiment:
   name: student
-  axes:
-    - {setting: channels, tag: "student-ch{}"}
-    - {setting: features.pae, usual: ls, only_with: {channels: 4}}
-    - {setting: seed, tag: "seed{}", usual: 0}
 
 module:
   _target_: asc.training.student.StudentModule

@@ -1,1 +1,2 @@
+# asc.extract finds an experiment's features by its name.
 defaults: [modern]

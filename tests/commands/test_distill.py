@@ -47,6 +47,7 @@ def test_students_are_scored_shipped_and_reported(teachers, study, shell):
     ensemble = (study / "ensemble/model.safetensors").read_bytes()
     distilled = shell.ok("distill", "study=s", *STUDENT)
     assert f"asc.predict s/{folder_of(study).name}/runs/student-ch2-foldall/model.safetensors" in distilled.err
+    shutil.copytree(study / "ensemble", folder_of(study) / "ensemble")
     assert asc.load(folder_of(study)).models == ["student-ch2-foldall"]
     run = folder_of(study) / "runs/student-ch2-fold0"
     assert_served_as_scored(shell, run, teachers.folder / "corpus")
@@ -79,7 +80,10 @@ def test_a_student_hears_its_own_folds_teacher_alone_and_follows_it(study, shell
     write_model_file(path, description, tensors)
     settings = ["study=s", *STUDENT, "fold=0,1", "channels=1", "module.teacher_share=1", "out=small"]
     assert shell.run("distill", *settings, prelude=killed_on_opening(".checkpoint.pt", 3)).status == -9
-    assert "goes on after epoch 1" in shell.ok("distill", *settings).err
+    assert "asc.distill" in shell.ok("status", "study=small").out
+    resumed = shell.ok("distill", *settings).err
+    assert "goes on after epoch 1" in resumed and "small is not in the report" in resumed
+    assert "out=DIR" in shell.refuses("distill", *settings, "optimizer.lr=1")
     trams = [
         probabilities_in(
             read_rows(shell.folder / f"small/runs/student-ch1-fold{fold}/predictions.csv"), ["tram"]
@@ -110,12 +114,23 @@ def test_with_a_test_split_one_student_learns_from_all_and_no_teacher_sees_a_tes
         (["network.widths=[16,64,96]"], "the budget is 128.0 kB"),
         (["budget.multiply_adds=1e6"], "1.0 M multiply-adds"),
         (["fold=2"], "Choose from fold=0,1,all"),
+        (["data.manifest=gone.csv"], "If it has moved"),
         (["out=s"], "teachers' own study"),
         (["data.folds=3"], "other data"),
     ],
 )
 def test_refusals_come_before_any_work(study, shell, settings, message):
     assert message in shell.refuses("distill", "study=s", *settings) and not list(study.glob("student*"))
+
+
+def test_it_prints_its_config(study, shell):
+    assert "MobileCNN" in shell.ok("distill", "study=s", "--cfg", "job").out
+
+
+def test_another_corpus_than_ascs_own_needs_trust(study, shell):
+    plan = study / "plan.json"
+    plan.write_text(plan.read_text().replace('"data=custom"', '"data=custom", "data._target_=mine.Corpus"'))
+    assert "--trust" in shell.refuses("distill", "study=s")
 
 
 @pytest.mark.parametrize(("channels", "classes"), [(1, 2), (4, 10), (4, 50), (4, 527)])

@@ -1,12 +1,20 @@
 """What a user gets wrong is named briefly, before anything trains."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
-from tests.support import RATE, SMALL_DEMO, TINY, custom, read_rows, sound, write_audio, write_corpus, write_rows
+from asc.__main__ import VERBS
+from tests.support import (
+    RATE,
+    SMALL_DEMO,
+    custom,
+    read_rows,
+    run_and_list_imports,
+    sound,
+    write_audio,
+    write_corpus,
+    write_rows,
+)
 
 
 @pytest.mark.parametrize(
@@ -100,16 +108,12 @@ def test_split_folders_are_not_taken_for_classes(shell):
 
 def test_any_path_can_be_typed(shell):
     manifest = write_corpus(shell.folder / "données (1), l'été=[x]")
-    shell.ok("train", "-m", "data=custom", f"data.manifest={manifest.relative_to(shell.folder)}", *TINY, "study=é, (2)")
+    shell.ok("train", "-m", *custom(manifest.relative_to(shell.folder)), "study=é, (2)")
     shell.ok("ensemble", "study=é, (2)", "forest.trees=5")
     assert (shell.folder / "é, (2)" / "ensemble" / "results.json").exists()
 
 
-@pytest.mark.parametrize(
-    "verb", ["", "prepare", "train", "status", "ensemble", "predict", "export", "dashboard", "cache"]
-)
+@pytest.mark.parametrize("verb", ["", *VERBS])
 def test_help_imports_nothing_heavy(verb, tmp_path):
-    command = [sys.executable, "-X", "importtime", "-m", "asc", *verb.split(), "--help"]
-    finished = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
-    assert "usage:" in finished.stdout
-    assert not {"torch", "hydra", "numpy"} & {line.split("|")[-1].strip() for line in finished.stderr.splitlines()}
+    out, imported = run_and_list_imports(tmp_path, "asc", *verb.split(), "--help")
+    assert "usage:" in out and not {"torch", "hydra", "numpy"} & imported

@@ -8,7 +8,7 @@ import yaml
 from tests.support import (
     TINY,
     custom,
-    offline_runs,
+    listed,
     read_rows,
     results_of,
     sound,
@@ -16,6 +16,7 @@ from tests.support import (
     write_corpus,
     write_rows,
 )
+from tests.wandb_logs import offline_runs
 
 
 def test_long_recordings_in_class_folders(shell):
@@ -48,7 +49,7 @@ def test_long_recordings_in_class_folders(shell):
 
 
 def test_short_clips_go_without_cropping(shell, corpus):
-    shell.ok("train", "-m", "data=custom", f"data.manifest={corpus}", *TINY[:2], "trainer.max_epochs=1", "study=s")
+    shell.ok("train", "-m", *listed(corpus), *TINY[:2], "trainer.max_epochs=1", "study=s")
     assert [path.name for path in (shell.folder / "s/runs").iterdir()] == ["ch1-full-fold0"]
 
 
@@ -167,7 +168,7 @@ def test_a_network_from_outside_the_package_trains_and_needs_trust(shell, corpus
     (shell.folder / "conf/network").mkdir(parents=True)
     (shell.folder / "conf/network/mine.yaml").write_text("_target_: mine.pooled\nwidth: 4\n")
     here = "import os, sys; sys.path.insert(0, os.getcwd())"
-    settings = ["data=custom", f"data.manifest={corpus}", "network=mine", "trainer.max_epochs=1", "study=s"]
+    settings = [*listed(corpus), "network=mine", "trainer.max_epochs=1", "study=s"]
     shell.ok("train", "--config-dir", "conf", *settings, prelude=here)
     clip = corpus.parent / "audio/0-0-0.wav"
     shell.ok("predict", "s", clip, "--trust", prelude=here)

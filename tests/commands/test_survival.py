@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from tests.support import Shell, custom, killed_on_opening, offline_runs, read_rows, write_corpus
+from tests.support import Shell, custom, killed_on_opening, read_rows, write_corpus
+from tests.wandb_logs import offline_runs
 
 RUNS = ["ch4-crop-fold0", "ch4-crop-fold1", "ch4-full-fold0", "ch4-full-fold1"]
 FULL_DISK = "raise OSError(errno.ENOSPC, 'No space left on device')"

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import yaml
 
-from tests.support import SMALL_DEMO, offline_runs, probabilities_in, read_rows, results_of, write_rows
+from tests.support import SMALL_DEMO, probabilities_in, read_rows, results_of, write_rows
+from tests.wandb_logs import offline_runs
 
 MEMBERS = [f"ch{channels}-{kind}" for channels in (1, 2, 4) for kind in ("crop", "full")]
 RUNS = [f"{member}-fold{fold}" for member in MEMBERS for fold in range(4)]

@@ -23,6 +23,7 @@ from tests.support import (
     probabilities_in,
     read_rows,
     results_of,
+    run_and_list_imports,
     sound,
     write_audio,
 )
@@ -230,11 +231,5 @@ def test_damaged_foreign_and_newer_files_get_a_message(paper_study, tmp_path, mo
 
 
 def test_prediction_imports_neither_lightning_nor_scikit_learn(paper_study, clips):
-    import subprocess
-    import sys
-
-    command = [sys.executable, "-X", "importtime", "-m", "asc.predict", paper_study.study, clips[0][0]]
-    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert not {"pytorch_lightning", "sklearn", "hydra"} & {
-        line.split("|")[-1].strip() for line in imports.splitlines()
-    }
+    _, imported = run_and_list_imports(paper_study.folder, "asc.predict", paper_study.study, clips[0][0])
+    assert "torch" in imported and not {"pytorch_lightning", "sklearn", "hydra"} & imported

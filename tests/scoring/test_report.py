@@ -4,7 +4,8 @@ from html.parser import HTMLParser
 import pytest
 
 from asc.scoring.dashboard import build_workspace
-from tests.support import SMALL_DEMO, offline_runs, results_of, sound, write_audio
+from tests.support import SMALL_DEMO, results_of, sound, write_audio
+from tests.wandb_logs import offline_runs
 
 KERNELS = ["3x3", "5x5", "7x7", "5x3", "5x7", "5x9", "3x5", "7x5", "9x5"]
 SMALL_AKCNN = ["experiment=akcnn", "network.widths=[4,8]", "trainer.max_epochs=2"]

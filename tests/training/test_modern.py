@@ -41,6 +41,7 @@ def test_a_killed_run_from_a_local_file_ends_as_an_undisturbed_one(shell, corpus
     shell.ok("train", *settings, "study=a", prelude=NO_HUB)
     assert shell.run("train", *settings, "study=b", prelude=killed_on_opening(".checkpoint.pt", 3)).status == -9
     assert "goes on after epoch 1" in shell.ok("train", *settings, "study=b").err
+    assert "module.weights" in shell.refuses("train", *settings, "module.weights=other.pth", "study=a")
     first, second = (path.read_bytes() for path in shell.folder.glob("[ab]/runs/*/model.safetensors"))
     assert first == second and b"own.safetensors" not in first
 
