@@ -46,7 +46,8 @@ def cost_plots(costs: list[dict[str, Any]]) -> list[tuple[str, bytes]]:
                 point = row[key], row["accuracy"]
                 axes.vlines(row[key], *row["interval"], color=colour, linewidth=1, alpha=0.35)
                 axes.scatter(*point, 24, colour, marker=marker, label=None if place else kind, zorder=3)
-                axes.annotate(str(number), point, (5, -3), textcoords="offset points", fontsize=8, color=colour)
+                offset = (9 if number % 2 else -9, -3)  # neighbours in the table often cost the same
+                axes.annotate(str(number), point, offset, textcoords="offset points", ha="center", fontsize=8)
         if known:
             values = [row[key] for _, row in known]
             axes.set(xscale="log", xlim=(min(values) / 3.2, max(values) * 3.2), xlabel=title, ylabel="accuracy")
