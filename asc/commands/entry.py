@@ -14,12 +14,13 @@ from asc.errors import AscError
 def run_command(main: Callable[[list[str]], int | None], usage: str | None = None) -> NoReturn:
     """Call `main` with the arguments. What a user can cause ends in a message, not a traceback."""
     arguments = sys.argv[1:]
-    if usage and {"-h", "--help"} & set(arguments):
-        print(usage.strip())
-        sys.exit(0)
     stop_on_sigterm()
     try:
-        status = main(arguments)
+        status = None
+        if usage and {"-h", "--help"} & set(arguments):
+            print(usage.strip())
+        else:
+            status = main(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails again
