@@ -1,7 +1,8 @@
-"""`released/study-v1` was written by asc 0.1.0: two tiny models on the synthetic corpus, and their ensemble.
+"""What released versions wrote keeps opening, and keeps its answers. Never write these fixtures again.
 
-The project holds no weights, so each model file is kept as its description and its tensors' names and shapes. The
-tests fill those in and write them in format 1, with none of asc's code.
+`released/0.2.0` holds a tiny study of each network, an ensemble with forests, a student and a half-trained run, and
+the probabilities that 0.2.0 gave for one clip. `released/study-v1` is from 0.1.0. Its model files are kept as
+descriptions and tensor shapes, which the tests fill in and write in format 1 with none of asc's code.
 """
 
 import json
@@ -15,9 +16,12 @@ import xxhash
 import asc
 from asc.commands.sweep import Sweep
 from asc.study.folder import Study
+from tests.released.recordings import write_clip
 from tests.support import RATE, ROOT, results_of, sound
 
 STUDY = ROOT / "tests/released/study-v1"
+RELEASED = ROOT / "tests/released/0.2.0"
+PROBABILITIES = json.loads((RELEASED / "probabilities.json").read_text())
 STUMP = {"roots": [0], "features": [0], "thresholds": [0.5], "children": [[-1, -2]], "leaves": np.eye(10)[:2]}
 
 
@@ -58,3 +62,11 @@ def test_the_command_that_trained_it_still_suits_it(released):
     [job] = Sweep(study.plan["overrides"]).jobs()
     assert study.run(job.settings.name).finished
     study.check_settings(job.settings)
+
+
+@pytest.mark.parametrize("name", PROBABILITIES)
+def test_a_model_file_gives_the_probabilities_that_it_gave(name, tmp_path):
+    model, clip = asc.load(RELEASED / name, device="cpu"), write_clip(tmp_path / "clip.wav")
+    assert model.systems == list(PROBABILITIES[name])
+    for system, expected in PROBABILITIES[name].items():
+        np.testing.assert_allclose(model.predict_proba(clip, system=system), expected, atol=5e-4)
