@@ -59,11 +59,16 @@ def duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
 
 
+def printable(text: str) -> str:
+    """Users' text, without the characters that would command the terminal."""
+    return _CONTROL.sub("?", text)
+
+
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1, file: TextIO | None = None
 ) -> None:
     """A row a line, never wrapped, so that it can be searched. Columns past `text_columns` hold numbers."""
-    cells = [[_CONTROL.sub("?", cell) for cell in row] for row in (header, *rows)]
+    cells = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
     for row in cells:

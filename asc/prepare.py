@@ -20,7 +20,7 @@ def main(arguments: list[str]) -> None:
 
     from asc.commands.preparing import prepare
 
-    prepare(job)
+    prepare(sweep, job)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from scipy.special import softmax
 
-from asc.data.checks import check_recordings
 from asc.data.corpora.custom import Custom
 from asc.data.folds import assign_folds
+from asc.data.survey import list_recordings
 from asc.study.folder import Study
 from benchmarks.harness import SWEEP, Bench, Row, row
 from benchmarks.training import TAU_TEST, TAU_TRAIN
@@ -31,7 +31,7 @@ def cost_per_clip(bench: Bench) -> Iterator[Row]:
     path = bench.folder / "long.csv"
     path.write_text("filename,label,group\n" + "".join(f"{n}.wav,c{n % 10},g{n}\n" for n in range(250_000)))
     start = time.perf_counter()
-    assign_folds(check_recordings(Custom(name="custom", manifest=path).recordings([]), False, []), 4)
+    assign_folds(list_recordings(Custom(name="custom", manifest=path), [])[0], 4)
     yield row("read and split a list of 250,000", f"{time.perf_counter() - start:.1f} s")
 
 

@@ -10,6 +10,7 @@ defaults:
   - override hydra/hydra_logging: disabled
 
 study: null  # by default a folder in outputs/, named after the data, the experiment and what else was changed
+study_version: null  # asc distill sets it, so that a student reads the corpus as its teachers did
 fold: 0  # from 0, or `all` for one model on the whole training split
 seed: 0
 

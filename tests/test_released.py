@@ -16,8 +16,8 @@ import xxhash
 import asc
 from asc.commands.sweep import Sweep
 from asc.study.folder import Study
-from tests.released.recordings import write_clip
-from tests.support import RATE, ROOT, results_of, sound
+from tests.released.recordings import write_clip, write_recordings
+from tests.support import RATE, ROOT, read_rows, results_of, sound, write_audio
 
 STUDY = ROOT / "tests/released/study-v1"
 RELEASED = ROOT / "tests/released/0.2.0"
@@ -70,3 +70,44 @@ def test_a_model_file_gives_the_probabilities_that_it_gave(name, tmp_path):
     assert model.systems == list(PROBABILITIES[name])
     for system, expected in PROBABILITIES[name].items():
         np.testing.assert_allclose(model.predict_proba(clip, system=system), expected, atol=5e-4)
+
+
+def command_of(study):
+    return [*json.loads((study / "plan.json").read_text())["overrides"], f"study={study}"]
+
+
+@pytest.mark.parametrize("name", ["akcnn", "residual", "mobile"])
+def test_a_study_counts_as_done(name, shell):
+    write_recordings(shell.folder / "recordings")
+    study = shutil.copytree(RELEASED / name, shell.folder / name)
+    channels = Study(study).runs()[0].settings["channels"]
+    assert "1 already done" in shell.ok("train", *command_of(study), f"channels={channels}").err
+
+
+def test_a_study_keeps_its_folds_and_band_takes_more_runs_and_teaches(shell):
+    """Today its names would give other groups, its rates a band limit, and its lossy files other samples."""
+    recordings = write_recordings(shell.folder / "recordings")
+    study = shutil.copytree(RELEASED / "yang", shell.folder / "yang")
+    printed = shell.ok("train", "-m", *command_of(study), "cropping=true", "channels=1,2", "fold=0,1").err
+    assert "2 already done" in printed and "as when this study was started" in printed
+    for name in ("clips.csv", "study.json"):
+        assert (study / name).read_bytes() == (RELEASED / "yang" / name).read_bytes()
+    assert b"max_frequency" not in (study / "runs/ch2-crop-fold0/model.safetensors").read_bytes()
+    assert "26 clips from 26 files" in shell.ok("ensemble", "forest.trees=3").out
+    student = ["excerpts.least_per_epoch=8", "trainer.max_epochs=1", "fold=all", "out=small"]
+    shell.ok("distill", "study=yang", *student)
+    assert Study(shell.folder / "small").manifest.fingerprint == Study(study).manifest.fingerprint
+
+    write_audio(recordings / "tram/walk.ogg", sound(1, rate=16_000), 16_000)
+    assert "the audio of tram/walk.ogg differs" in shell.refuses("train", *command_of(study))
+
+
+def test_a_new_study_can_have_the_old_folds_and_a_half_trained_run_resumes(shell):
+    write_recordings(shell.folder / "recordings")
+    study = shutil.copytree(RELEASED / "interrupted", shell.folder / "interrupted")
+    assert "after epoch 9" in shell.ok("train", *command_of(study)).err
+    shell.ok("train", *command_of(study)[:-1], "data.group_by=file", "trainer.max_epochs=1", "study=new")
+    old, new = (
+        [row["fold"] for row in read_rows(shell.folder / name / "clips.csv")] for name in ("interrupted", "new")
+    )
+    assert old == new

@@ -48,6 +48,8 @@ def find_parts(file: BinaryIO, size: int) -> list[Part]:
         return _ogg_parts(file, start, size)
     if _MP3_FRAME.match(head.lstrip(b"\x00")):
         return _mp3_parts(file, start, size)
+    if head.startswith(b"FORM") and size - start - int.from_bytes(head[4:8]) > 1 << 16:
+        raise ValueError("its AIFF header states less audio than it holds")
     parts: list[Part] = []
     while True:
         stop = start + _stated_size(file, start, size)

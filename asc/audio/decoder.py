@@ -220,7 +220,7 @@ class AudioFile:
         except Exception as error:  # PyAV raises many types, and one bad file must not end a batch
             if isinstance(error, OSError) and not isinstance(error, av.FFmpegError):
                 raise AscError(f"{self.path} cannot be read: {error.strerror}.") from error
-            reason = error.strerror if isinstance(error, av.FFmpegError) else repr(error)
+            reason = error.strerror if isinstance(error, av.FFmpegError) else error
             raise AscError(f"{self.path} is not audio, or is damaged or truncated ({reason}).") from error
 
 

@@ -20,11 +20,13 @@ from pydantic import BaseModel, ValidationError
 
 from asc.components import explain
 from asc.errors import AscError, suggest
-from asc.study.settings import PATH_SETTINGS, flatten
+from asc.study.settings import PATH_SETTINGS, READING_SETTINGS, flatten
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
 _PATHS = ("study", "out", "module.weights", *PATH_SETTINGS)
+_TEXTS = ("data.group_by", "data.columns.")  # a regular expression, or a header such as Begin Time (s)
+_READABLE = re.compile(r"""[\w,]*|'.*'|".*\"""", re.ASCII)
 
 
 class Composer:
@@ -84,7 +86,7 @@ class Composer:
         groups = self.loader.list_groups("")
         choices = [override for override in overrides if key_of(override) in groups and "," not in override]
         known = [*groups, *flatten(plain(self.compose(choices)))]
-        if setting in PATH_SETTINGS:
+        if setting.startswith(READING_SETTINGS) and "data=custom" not in overrides:
             return " Name the corpus too, as in data=custom."
         if setting in known:
             return " Another of these settings has removed it."
@@ -122,8 +124,10 @@ def quoted(text: str) -> str:
 
 
 def _literal_path(override: str) -> str:
-    """Make a path absolute and quote it: Hydra's grammar refuses accents and brackets, and splits at commas."""
+    """Quote text and paths, made absolute: Hydra's grammar refuses accents and brackets, and splits at commas."""
     key, equals, value = override.partition("=")
+    if key.startswith(_TEXTS) and not _READABLE.fullmatch(value):
+        return f"{key}={quoted(value)}"
     if key.lstrip("+") not in _PATHS or not equals or value == "null" or "${" in value:
         return override
     if not value:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from asc.console import duration, print_table
-from asc.scoring.wording import SYNTHETIC, cost_cells, share_interval
+from asc.scoring.groups import group_facts
+from asc.scoring.wording import SYNTHETIC, cost_cells, group_cautions, share_interval
 from asc.study.folder import Study
 
 
@@ -18,7 +19,11 @@ def print_runs(study: Study, names: Sequence[str]) -> None:
         rows.append([run.name, run.state, *scores, duration(record["seconds"]) if run.finished else ""])
     print(f"\nRuns of {study}\n")
     print_table(["run", "state", "val accuracy", "test accuracy", "time"], rows, text_columns=2)
-    if study.manifest.synthetic:
+    manifest = study.manifest
+    scored = manifest.test if manifest.has_test_labels else manifest.train("all")
+    for line in group_cautions(group_facts(manifest, scored), manifest.has_test_labels):
+        print(f"\n{line}")
+    if manifest.synthetic:
         print(f"\n{SYNTHETIC}")
 
 

@@ -24,7 +24,7 @@ from asc.inference.model_file import stored_weights
 from asc.scoring.costs import student_rows
 from asc.scoring.panel import Panel
 from asc.scoring.provenance import ensemble_command
-from asc.study.folder import Study, difference
+from asc.study.folder import FORMAT_VERSION, Study, difference
 from asc.study.settings import RunSettings, Section
 from asc.training.assembly import blueprint_of, check_suits, try_classifier
 from asc.training.teachers import Teachers
@@ -70,6 +70,8 @@ def distill(arguments: Sequence[str]) -> int:
     teachers, home = Teachers(panel, trust), home_of(panel)
 
     base = ["experiment=student", *_inherited(panel, trust), f"module.teachers={quoted(teachers.fingerprint)}"]
+    if panel.studies[0].version != FORMAT_VERSION:
+        base.append(f"study_version={panel.studies[0].version}")
     folds = [*(panel.folds if panel.cross_validated else []), "all"]
     base.append(f"channels={max(one.blueprint.channels for one in teachers.all)}")
     if not any(item.startswith(("--cfg", "--info", "-c", "-i")) for item in typed):  # these print, and take no sweep
@@ -159,11 +161,11 @@ def _add_to_report(panel: Panel, home: Path, study: Study) -> None:
 
 
 def _current_results(folder: Path, panel: Panel) -> dict[str, Any]:
-    """The ensemble's results, if they have costs and are those of the panel's members and clips."""
+    """The ensemble's results, if this release wrote them and they are those of the panel's members and clips."""
     members = [member.name for member in panel.members if not (member.on_all and panel.cross_validated)]
     with suppress(OSError, ValueError, KeyError):
         results = json.loads((folder / "results.json").read_bytes())
         scored = results["provenance"]["data_fingerprint"], results["folds"], list(results["members"])
-        if results["costs"] and scored == (panel.manifest.fingerprint, panel.folds, members):
+        if results["costs"] and "groups" in results and scored == (panel.manifest.fingerprint, panel.folds, members):
             return results
     return {}

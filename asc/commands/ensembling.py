@@ -7,7 +7,7 @@ from filelock import FileLock
 from pydantic import Field, NonNegativeInt
 
 from asc.commands.composer import Composer, checked_values
-from asc.console import command, note, print_table, progress
+from asc.console import command, note, print_table, printable, progress
 from asc.errors import AscError
 from asc.files import shown, write_json, write_text
 from asc.scoring.bundle import write_ensemble_file
@@ -17,7 +17,16 @@ from asc.scoring.provenance import provenance
 from asc.scoring.report import render_report
 from asc.scoring.results import gather_results
 from asc.scoring.systems import ForestSettings, fit_system, plan_systems
-from asc.scoring.wording import SYNTHETIC, points, points_interval, scored_on, share_interval
+from asc.scoring.wording import (
+    SYNTHETIC,
+    cautions,
+    guessing,
+    headline,
+    points,
+    points_interval,
+    scored_on,
+    share_interval,
+)
 from asc.study.folder import OUTPUTS, Study
 from asc.study.settings import Section, Tracking
 
@@ -88,6 +97,9 @@ def write_results(folder: Path, name: str, results: dict[str, Any], panel: Panel
 
 def _print_results(results: dict[str, Any]) -> None:
     print(f"\n{scored_on(results)}")
+    if results["scored_on"]:
+        for line in [" ".join(headline(results)), guessing(results), *cautions(results)]:
+            print(printable(line))
     for kind in ("system", "member"):
         rows = [
             [

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from asc import hardware
+from asc.audio.decoder import SUFFIXES
+from asc.audio.search import find_audio
 from asc.console import counted, note, progress
-from asc.data.audio import SUFFIXES, find_audio
 from asc.errors import AscError, some_of
 from asc.files import write_bytes
 from asc.inference import formats

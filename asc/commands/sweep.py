@@ -76,7 +76,8 @@ class Sweep:
         folder = settings.study or self.default_folder(settings, overrides)
         if folder.is_file():
             raise AscError(f"{self.folder_option}={folder} is a file, not a folder.")
-        return Job(list(overrides), settings, Study(folder.resolve(), self.folder_option))
+        settings.study = folder.resolve()
+        return Job(list(overrides), settings, Study(settings.study, self.folder_option))
 
     def launch(self, jobs: Sequence[Job], task: Callable[..., Any], at_once: int) -> list[Any]:
         """Run `task(folder, places, config)` for each job, through whichever launcher was chosen.

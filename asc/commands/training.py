@@ -10,7 +10,7 @@ from omegaconf import DictConfig
 
 from asc import hardware
 from asc.commands.composer import checked
-from asc.commands.corpus import describe_corpus, readable_corpus
+from asc.commands.corpus import describe_corpus, describe_groups, note_band_limit, readable_corpus
 from asc.commands.describe import print_runs
 from asc.commands.entry import stop_on_sigterm
 from asc.commands.sweep import Job, Sweep
@@ -19,7 +19,7 @@ from asc.data.checks import note_absent_classes
 from asc.errors import AscError, some_of
 from asc.study.folder import Study
 from asc.study.settings import RunSettings
-from asc.training.assembly import check_suits, corpus_of, crop_fits, device_of, precision_of
+from asc.training.assembly import check_suits, corpus_of, crop_fits, device_of, precision_of, version_of
 from asc.training.devices import Slots, jobs_that_fit
 
 _Titles = dict[tuple[str, str], tuple[str, list[str]]]  # by study and run: its title and shared overrides
@@ -37,7 +37,7 @@ def train(sweep: Sweep, jobs: Sequence[Job], before_runs: Callable[[Study, list[
         _check_together(next(iter(runs.values()), job), job)
         runs.setdefault(job.settings.name, job)  # an axis without effect repeats a run
     groups = [list(runs.values()) for runs in studies.values()]
-    _rehearse([job for group in groups for job in group if not _is_done(job)])
+    rehearse_jobs([job for group in groups for job in group if not _is_done(job)])
     for group in groups:
         _open_study(group)
         before_runs(group[0].study, [job.settings for job in group])
@@ -74,7 +74,7 @@ def _is_done(job: Job) -> bool:
     return job.study.run(job.settings.name).finished
 
 
-def _rehearse(jobs: Sequence[Job]) -> None:
+def rehearse_jobs(jobs: Sequence[Job]) -> None:
     for job in {(str(job.study), job.settings.member): job for job in jobs}.values():
         from asc.training.fit import rehearse  # Lightning takes seconds to import, and a finished sweep needs none
 
@@ -90,14 +90,16 @@ def _open_study(jobs: Sequence[Job]) -> None:
     note(f"Models  {len(jobs)} of {settings.experiment.name}" + (f", {done} already done" if done else ""))
     note(f"        {some_of(members, 12)}; fold {some_of(folds, 12)}; {counted(settings.trainer.max_epochs, 'epoch')}")
     note(f"Data    {describe_corpus(corpus)}")
+    note(f"Groups  {describe_groups(corpus.survey)}")
     note(f"Device  {hardware.describe(device_of(settings))}, {precision_of(settings)}")
     note(f"Study   {study}\n")
 
     manifest = corpus.manifest
     corpus.require_layout(max(job.settings.channels for job in jobs))
+    note_band_limit(corpus.survey)
     note_absent_classes(manifest)
     with study.lock():
-        study.adopt(manifest)
+        study.adopt(manifest, version_of(settings))
         study.write_plan(jobs[0].shared_overrides, [job.settings for job in jobs])
 
 

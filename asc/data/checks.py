@@ -18,18 +18,17 @@ def located(clip: Clip, problem: str) -> str:
 
 
 def check_recordings(recordings: Sequence[Clip], official: bool, problems: list[str]) -> list[Clip]:
-    """Check a corpus's lists. Returns each file once, sorted, so that the order of rows changes nothing."""
+    """Check a corpus's lists. Returns each file or range once, sorted, so that the order of rows changes nothing."""
     if len(recordings) > MOST_ROWS:
         raise AscError(f"The corpus has {len(recordings):,} files; the limit is {MOST_ROWS:,}.")
-    unique: dict[str, Clip] = {}
+    unique: dict[tuple[str, tuple[float, ...]], Clip] = {}
     for recording in recordings:
-        first = unique.setdefault(recording.filename, recording)
+        first = unique.setdefault((recording.filename, recording.time_range or ()), recording)
         if first is not recording:
             problems.append(located(recording, f"{recording.filename} is listed twice; see {first.origin}."))
         elif official and recording.split == "train" and not recording.label:
             problems.append(located(recording, f"{recording.filename} has no label."))
     _check_labels(recordings, problems)
-    _check_groups(recordings, official, problems)
     return [unique[name] for name in sorted(unique)]
 
 
@@ -52,8 +51,9 @@ def _check_labels(recordings: Sequence[Clip], problems: list[str]) -> None:
         problems.append(f"The corpus has one class, {next(iter(first))!r}; a classifier needs two or more.")
 
 
-def _check_groups(recordings: Sequence[Clip], official: bool, problems: list[str]) -> None:
-    placed = [recording for recording in recordings if recording.split]
+def check_groups(recordings: Sequence[Clip], kept: bool, problems: list[str]) -> None:
+    """Find groups on two sides of the list's own splits. That is a problem unless the splits are `kept`."""
+    placed = [recording for recording in recordings if recording.split and recording.group]
     folds = {recording.fold for recording in placed if recording.fold is not None}
     if len(folds) == 1:
         problems.append("Every training clip is in the same fold. Give two or more, or leave the column out.")
@@ -67,12 +67,12 @@ def _check_groups(recordings: Sequence[Clip], official: bool, problems: list[str
             crossing.setdefault(
                 recording.group, f"{_side(other)} ({other.origin}) and {_side(recording)} ({recording.origin})"
             )
-    if not official:
+    if not kept:
         problems += [
             f"The group {group!r} is in {sides}. Keep each group on one side." for group, sides in crossing.items()
         ]
     elif crossing:
-        note(f"The official splits are kept, though these groups cross them: {some_of(crossing)}.")
+        note(f"The list's own splits are kept, though these groups cross them: {some_of(crossing)}.")
 
 
 def check_copies(clips: Sequence[Clip], official: bool, problems: list[str]) -> None:
@@ -106,11 +106,11 @@ def note_absent_classes(manifest: Manifest) -> None:
             note(f"Fold {fold} has {'; '.join(parts)}.")
 
 
-def check_stereo(channels: int, not_stereo: Sequence[str], kind: str) -> None:
+def check_stereo(channels: int, not_stereo: Sequence[str], kind: str, advice: str = "") -> None:
     if channels > 1 and not_stereo:
         raise AscError(
             f"channels={channels} needs two different channels, which {counted(len(not_stereo), 'file')} "
-            f"lack{'s' * (len(not_stereo) == 1)}: {some_of(not_stereo, 3)} ({kind}). Use channels=1."
+            f"lack{'s' * (len(not_stereo) == 1)}: {some_of(not_stereo, 3)} ({kind}). Use channels=1{advice}."
         )
 
 

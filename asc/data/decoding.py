@@ -1,15 +1,20 @@
 """The one pass over the audio: each clip is decoded once, for its checks and for all its maps."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import torch
 import xxhash
 
+from asc.audio.channels import is_dual_mono, pick, repair
+from asc.audio.decoder import AudioFile
+from asc.audio.waveform import is_silent
+from asc.audio.windows import cut_spans
 from asc.console import progress
-from asc.data import audio, checks, memo
+from asc.data import checks, memo, version1
 from asc.data.survey import Survey
 from asc.errors import AscError
 from asc.features.cache import FeatureStore
@@ -28,27 +33,40 @@ class Sound(NamedTuple):
     dual_mono: bool
 
 
+_Task = tuple[int, np.ndarray | AscError | None]  # a clip's number, and its samples unless they are still to be read
+
+
 def extract_all(survey: Survey, front_end: MelFrontEnd, stores: Mapping[int, FeatureStore]) -> list[Sound | None]:
     """Bring the stores up to date. Returns each clip's `Sound`, or None where it added to the problems."""
-    keys = [f"{survey.stamps[clip.path]} {clip.span} {survey.clip_seconds}" for clip in survey.clips]
+    seconds, picked = survey.clip_seconds, survey.corpus.pick_channels
+    keys = [f"{survey.stamps[clip.path]} {clip.span} {seconds} {picked}" for clip in survey.clips]
 
     def lacking(sound: Sound) -> list[int]:
         return [] if sound.silent else [layout for layout in stores if sound.digest not in stores[layout].rows]
 
-    def decode(index: int) -> tuple[Sound, dict[int, np.ndarray]] | AscError:
-        clip = survey.clips[index]
-        rate = survey.headers[clip.path].sample_rate
-        try:
-            [waveform] = audio.read_spans(clip.path, [clip.span])
-        except AscError as error:
-            return error
-        sound = _listen(waveform, rate, survey.clip_seconds)
+    def process(index: int, waveform: np.ndarray) -> tuple[Sound, dict[int, np.ndarray]]:
+        path = survey.clips[index].path
+        rate = survey.files[path].sample_rate
+        waveform = pick(waveform[: round(seconds * rate)], picked, path)  # what is trimmed off must not hide a copy
+        if survey.as_version1:
+            dual_mono = waveform.shape[1] == 2 and np.array_equal(*waveform.T)
+        else:
+            waveform = repair(waveform)
+            dual_mono = is_dual_mono(waveform)
+        digest = xxhash.xxh3_128_hexdigest(waveform.data, seed=rate * 2048 + waveform.shape[1])
+        sound = Sound(digest, is_silent(waveform), dual_mono)
         layouts = lacking(sound)
         if not layouts or survey.problems:  # with problems there will be no training, so just find the rest
             return sound, {}
         with torch.inference_mode():
-            maps = front_end(front_end.to_input(waveform, rate, survey.clip_seconds), layouts)
+            maps = front_end(front_end.to_input(waveform, rate, seconds), layouts)
             return sound, {layout: _stored(one) for layout, one in zip(layouts, maps, strict=True)}
+
+    def work(task: _Task) -> tuple[int, tuple[Sound, dict[int, np.ndarray]] | AscError]:
+        index, waveform = task
+        if waveform is None:
+            [(_, waveform)] = _read(survey, [index])
+        return index, waveform if isinstance(waveform, AscError) else process(index, waveform)
 
     with ExitStack() as stack:
         for layout in sorted(stores):
@@ -66,14 +84,10 @@ def extract_all(survey: Survey, front_end: MelFrontEnd, stores: Mapping[int, Fea
         advance = stack.enter_context(progress("Extracting features", len(todo)))
         learnt: dict[str, Sound] = {}
         stack.callback(memo.remember, learnt)
-        unreadable = set()
-        for result, index in zip(map_on_cores(decode, todo), todo, strict=True):
-            clip = survey.clips[index]
+        for index, result in map_on_cores(work, _tasks(survey, todo)):
             if isinstance(result, AscError):
                 sounds.pop(keys[index], None)
-                if clip.path not in unreadable:
-                    unreadable.add(clip.path)
-                    survey.problems.append(checks.located(clip, str(result)))
+                survey.problems.append(checks.located(survey.clips[index], str(result)))
             else:
                 sound = sounds[keys[index]] = learnt[keys[index]] = result[0]
                 for layout, maps in result[1].items():
@@ -85,10 +99,33 @@ def extract_all(survey: Survey, front_end: MelFrontEnd, stores: Mapping[int, Fea
     return [sounds.get(key) for key in keys]
 
 
-def _listen(waveform: np.ndarray, rate: int, clip_seconds: float) -> Sound:
-    used = waveform[: round(clip_seconds * rate)]  # what is trimmed off must not hide a copy
-    digest = xxhash.xxh3_128_hexdigest(used.data, seed=rate * 2048 + used.shape[1])
-    return Sound(digest, audio.is_silent(used), audio.is_dual_mono(used))
+def _tasks(survey: Survey, todo: Sequence[int]) -> Iterator[_Task]:
+    """A file of one clip is left for a worker to read. A longer one is read here, in one pass from its start."""
+    for _, group in groupby(todo, key=lambda index: survey.clips[index].path):
+        indices = list(group)
+        if len(indices) == 1:
+            yield indices[0], None
+        else:
+            yield from _read(survey, indices)
+
+
+def _read(survey: Survey, indices: Sequence[int]) -> Iterator[tuple[int, np.ndarray | AscError]]:
+    """These clips of one file. The last waits until the file is known to be whole; an error takes its place."""
+    indices = sorted(indices, key=lambda index: survey.clips[index].span)
+    path, spans = survey.clips[indices[0]].path, [survey.clips[index].span for index in indices]
+    try:
+        with ExitStack() as stack:
+            if survey.as_version1:
+                waveforms = version1.read_spans(path, spans)
+            else:
+                waveforms = cut_spans(stack.enter_context(AudioFile(path)).blocks(), spans)
+            yield from zip(indices[:-1], waveforms, strict=False)
+            last = list(waveforms)
+        if not last:
+            raise AscError(f"{path} has become shorter while it was read. Run the command again.")
+        yield indices[-1], last[0]
+    except AscError as error:
+        yield indices[-1], error
 
 
 def _stored(maps: torch.Tensor) -> np.ndarray:

@@ -4,59 +4,80 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from bs4.dammit import UnicodeDammit
+from pydantic import BaseModel, ConfigDict
 
-from asc.data.audio import SUFFIXES
-from asc.errors import AscError
+from asc.audio.decoder import SUFFIXES
+from asc.errors import AscError, some_of
 
 MOST_ROWS = 1_000_000
 MOST_BYTES = 256_000_000
+SPLIT_WORD = re.compile(r"train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval(uation)?|fold\W?_?\d+", re.IGNORECASE)
 _LINES_BEFORE_HEADER = 50
 _AUDIO_NAME = re.compile("|".join(rf"\{suffix}\b" for suffix in SUFFIXES), re.IGNORECASE)
 _DELIMITERS = "\t;,|"
 _OTHER_NAMES = {
-    "filename": ["file", "path", "filepath"],
-    "label": ["scenelabel", "class", "category"],
+    "filename": ["file", "path", "filepath", "fname", "slicefilename", "audiofilename", "audiofile", "audiopath"],
+    "label": ["scenelabel", "class", "category", "scene", "eventlabel", "classname", "annotation", "species"],
     "group": ["groups", "groupid"],
     "fold": ["folds"],
     "split": ["splits"],
 }
 
 
+class Columns(BaseModel):
+    """A list's own names for its columns. None finds a usual name, and False says that there is no such column."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    filename: str | None = None
+    label: str | None = None
+    start: Literal[False] | str | None = None
+    end: Literal[False] | str | None = None
+    fold: Literal[False] | str | None = None
+    split: Literal[False] | str | None = None
+
+
 class Row(NamedTuple):
     origin: str  # the list's name and the row's number, as a spreadsheet shows it
     cells: dict[str, str]
+    headers: Mapping[str, str]  # each column's name as the list spells it
 
 
-def read_list(path: Path, required: Sequence[str], problems: list[str], header: bool = True) -> list[Row]:
+def read_list(
+    path: Path, required: Sequence[str], problems: list[str], header: bool = True, columns: Columns | None = None
+) -> list[Row]:
     """The rows of a delimited list, by lower-case column name. Rows that cannot be read go to `problems`.
 
     A list without a header is tab-separated, and `required` names its columns.
     """
-    text = _read_text(path)
-    delimiter, header_row, columns = _find_header(path, text, required) if header else ("\t", 0, list(required))
+    text = read_text(path)
+    chosen = columns.model_dump(exclude_none=True) if columns else {}
+    delimiter, header_row, spelled = _find_header(path, text, required, chosen) if header else ("\t", 0, list(required))
+    keys = _column_names(spelled, chosen)
+    headers = {key: name for key, name in zip(keys, spelled, strict=True) if key}
     rows, name = [], path.name
     try:
         for number, cells in islice(_numbered_rows(text, delimiter), header_row, None):
             if not any(cells) or (cells[0].startswith("# ") and not any(cells[1:])):
                 continue
-            if cells[0].lower() == columns[0] and _column_names(cells)[: len(columns)] == columns:
+            if cells[0].lower() == spelled[0].lower() and _column_names(cells, chosen)[: len(keys)] == keys:
                 continue  # lists joined end to end repeat their header
             origin = f"{name} row {number}"
-            if header and any(cells[len(columns) :]):
+            if header and any(cells[len(keys) :]):
                 problems.append(
                     f"{origin} has more cells than the header names. Name every column, and quote any {delimiter!r}."
                 )
-            elif _swallows_rows(cells, columns, delimiter):
+            elif _swallows_rows(cells, keys, delimiter):
                 problems.append(f"{origin} runs over several lines. Is a closing quote missing?")
             else:
-                cells += [""] * (len(columns) - len(cells))
-                rows.append(Row(origin, {key: cell for key, cell in zip(columns, cells, strict=False) if key}))
+                cells += [""] * (len(keys) - len(cells))
+                rows.append(Row(origin, {key: cell for key, cell in zip(keys, cells, strict=False) if key}, headers))
     except csv.Error as error:
         raise AscError(f"{path} cannot be read as a list: {error}. Is a closing quote missing?") from error
     return rows
@@ -67,7 +88,12 @@ def clean_name(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.replace("\u200b", "").split()))
 
 
-def _read_text(path: Path) -> str:
+def bare_name(text: str) -> str:
+    """`File Name` and `file_name` are both `filename`."""
+    return re.sub(r"[\W_]", "", clean_name(text).lower())
+
+
+def read_text(path: Path) -> str:
     if not path.is_file():
         raise AscError(f"The list {path} does not exist." if not path.exists() else f"{path} is not a file.")
     if path.stat().st_size > MOST_BYTES:
@@ -95,25 +121,41 @@ def _numbered_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]
         yield number, [cell.strip() for cell in cells] or [""]
 
 
-def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The delimiter, the header's row number and its names: the first row that has the required columns."""
+def _find_header(
+    path: Path, text: str, required: Sequence[str], chosen: Mapping[str, str]
+) -> tuple[str, int, list[str]]:
+    """The delimiter, the header's row number and its cells: the first row that has the required columns."""
+    wanted = list(dict.fromkeys([*required, *(key for key, name in chosen.items() if name)]))
+    nearest: tuple[list[str], list[str]] = (wanted, [])  # what is missing, and what is there
     for delimiter in _DELIMITERS:
         for number, cells in islice(_numbered_rows(text[:100_000], delimiter), _LINES_BEFORE_HEADER):
-            columns = _column_names(cells)
-            if set(required) <= set(columns):
-                if twice := {column for column in columns if column and columns.count(column) > 1}:
+            keys = _column_names(cells, chosen)
+            missing = [key for key in wanted if key not in keys]
+            if not missing:
+                if twice := {key for key in keys if key and keys.count(key) > 1}:
                     raise AscError(f"{path} has more than one column called {', '.join(sorted(twice))}.")
-                return delimiter, number, columns[: max(place for place, name in enumerate(columns, 1) if name)]
+                return delimiter, number, cells[: max(place for place, key in enumerate(keys, 1) if key)]
+            found = [cell for cell in cells if cell]
+            if (-len(missing), len(found)) > (-len(nearest[0]), len(nearest[1])):
+                nearest = missing, found
+    missing, found = nearest
+    if not found:
+        raise AscError(f"{path} is empty.")
     raise AscError(
-        f"{path} has no header row with the columns {' and '.join(required)}, separated by commas, "
-        f"semicolons or tabs. It starts with: {text.strip()[:80].partition(chr(10))[0]!r}"
+        f"{path} has no column called {' or '.join(chosen.get(key, key) for key in missing)}. "
+        f"Its header seems to be: {some_of((repr(cell[:40]) for cell in found), 20)}. Separate columns by commas, "
+        f"semicolons or tabs, under a header row, and name any other with data.columns.{missing[0]}=NAME."
     )
 
 
-def _column_names(cells: Sequence[str]) -> list[str]:
-    columns = [clean_name(cell).lower() for cell in cells]
-    bare = [re.sub(r"[\W_]", "", column) for column in columns]
-    for name, others in _OTHER_NAMES.items():
-        found = next((spelling for spelling in (name, *others) if spelling in bare), None)
-        columns = [name if spelling == found else column for column, spelling in zip(columns, bare, strict=True)]
-    return columns
+def _column_names(cells: Sequence[str], chosen: Mapping[str, str]) -> list[str]:
+    """Lower case, with the chosen or usual names of the columns that asc knows replaced by its own."""
+    bare = [bare_name(cell) for cell in cells]
+    own = {bare_name(name): key for key, name in chosen.items() if name}
+    for key, others in _OTHER_NAMES.items():
+        usual = next((name for name in (key, *others) if name in bare and name not in own), None)
+        if usual and key not in chosen:
+            own[usual] = key
+    names = [clean_name(cell).lower() for cell in cells]
+    names = [f"own {name}" if name in chosen else name for name in names]  # it would pass for the chosen one
+    return [own.get(spelling, name) for spelling, name in zip(bare, names, strict=True)]

@@ -1,5 +1,6 @@
 """The one table that every corpus becomes."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -9,6 +10,14 @@ import numpy as np
 from asc.files import fingerprint
 
 Fold = int | Literal["all"]
+SHORTEST_CLIP, LONGEST_CLIP = 0.1, 120.0  # seconds
+_RANGE = re.compile(r"#t=[\d.]+,[\d.]+$")
+
+
+def range_name(filename: str, start: float, end: float) -> str:
+    """`walk.wav#t=10,20`, as a URL names seconds 10 to 20."""
+    first, last = (f"{seconds:.3f}".rstrip("0").rstrip(".") for seconds in (start, end))
+    return f"{filename}#t={first},{last}"
 
 
 @dataclass(slots=True)
@@ -25,6 +34,13 @@ class Clip:
     origin: str = ""  # where it is listed, for messages
     span: tuple[int, int] = (0, 0)  # first and end sample in the file
     digest: str = ""  # of the decoded samples
+    time_range: tuple[float, float] | None = None  # the labelled seconds of a recording, where not all are
+    audio_format: str = ""  # encoding, sample rate and channels
+    audio_seconds: float = 0.0  # before a short clip is looped
+
+    @property
+    def is_grouped_by_file(self) -> bool:
+        return self.group == _RANGE.sub("", self.filename) or self.group == self.filename
 
 
 @dataclass
@@ -37,6 +53,8 @@ class Manifest:
     folds: int
     labels: list[str]
     clips: list[Clip]
+    grouped_by: str = ""  # what asc made the groups from; empty where the corpus brought them
+    max_frequency: int | None = None  # Hz, where the features are limited to the band that the files share
 
     @cached_property
     def targets(self) -> np.ndarray:

@@ -35,7 +35,7 @@ def remember(values: Mapping[str, Any]) -> None:
 
 
 def _with_database(work: Callable[[sqlite3.Connection], Result]) -> Result:
-    path = cache_folder() / "features" / "audio-1.sqlite"
+    path = cache_folder() / "features" / "audio-2.sqlite"
     path.parent.mkdir(parents=True, exist_ok=True)
 
     def attempt() -> Result:

@@ -9,11 +9,10 @@ import torch
 from asc.console import counted, note
 from asc.data import checks
 from asc.data.batches import Maps
-from asc.data.corpora.base import Corpus
 from asc.data.decoding import extract_all
 from asc.data.folds import assign_folds
 from asc.data.manifest import Clip, Manifest
-from asc.data.survey import survey_corpus
+from asc.data.survey import Survey
 from asc.errors import AscError, some_of
 from asc.features.cache import FeatureStore
 from asc.features.frontend import MelFrontEnd
@@ -22,10 +21,10 @@ _TOLERATED_DUAL_MONO = 0.01  # of an official corpus, whose lists the user shoul
 
 
 class CorpusFeatures:
-    """Making one reads lists and headers. The audio is decoded when `manifest` is first asked for."""
+    """The audio is decoded for its features when `manifest` is first asked for."""
 
-    def __init__(self, corpus: Corpus, front_end: MelFrontEnd, layouts: Collection[int], device: torch.device) -> None:
-        self.survey = survey_corpus(corpus)
+    def __init__(self, survey: Survey, front_end: MelFrontEnd, layouts: Collection[int], device: torch.device) -> None:
+        self.survey = survey
         self.front_end, self.device = front_end, device
         seconds = self.survey.clip_seconds
         self.frames = front_end.frames(seconds)
@@ -35,7 +34,7 @@ class CorpusFeatures:
             )
             for layout in ([1] if self.survey.not_stereo else layouts)
         }
-        self.dual_mono: list[str] = []  # files whose two channels are the same; known after decoding
+        self.dual_mono: list[str] = []  # files whose two channels hold one signal; known after decoding
         self._maps: Maps | None = None
 
     @cached_property
@@ -48,14 +47,16 @@ class CorpusFeatures:
             assign_folds(clips, survey.folds)
         if empty := set(range(survey.folds)) - {clip.fold for clip in clips}:
             raise AscError(f"Fold {min(empty)} has no clips that are not silent.")
-        return Manifest(corpus.name, corpus.synthetic, survey.clip_seconds, survey.folds, survey.labels, clips)
+        facts = (corpus.name, corpus.synthetic, survey.clip_seconds, survey.folds, survey.labels)
+        return Manifest(*facts, clips, survey.grouping.source, survey.max_frequency)
 
     def require_layout(self, channels: int) -> None:
         """Refuse a layout that the audio, as far as it is known, does not allow."""
-        counts = sorted({self.survey.headers[path].channels for path in self.survey.not_stereo})
+        counts = sorted(set(self.survey.not_stereo.values()))
         kind = ", ".join("mono" if count == 1 else f"{count} channels" for count in counts)
-        checks.check_stereo(channels, self.survey.not_stereo, kind)
-        checks.check_stereo(channels, self.dual_mono, "identical channels")
+        advice = ", or choose two with 'data.pick_channels=[0,1]'" if counts and counts[-1] > 2 else ""
+        checks.check_stereo(channels, list(self.survey.not_stereo), kind, advice)
+        checks.check_stereo(channels, self.dual_mono, "the channels are nearly identical, or one is dead")
 
     def maps(self, layout: int) -> Maps:
         """The layout asked for last is kept, so that a sweep's runs share one copy on the device."""
@@ -87,6 +88,6 @@ class CorpusFeatures:
             note(f"Left out as silent: {counted(len(silent), 'clip')} ({some_of(silent)}).")
         self.dual_mono = sorted({clip.path for clip in clips} - stereo)
         if self.survey.corpus.official and 0 < len(self.dual_mono) < _TOLERATED_DUAL_MONO * len(stereo):
-            note(f"These files have two identical channels: {some_of(self.dual_mono)}.")
+            note(f"These files have only one signal in their two channels: {some_of(self.dual_mono)}.")
             self.dual_mono = []
         return clips

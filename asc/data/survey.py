@@ -1,21 +1,29 @@
-"""From a corpus's lists and file headers to clips. No audio is decoded yet."""
+"""From a corpus's lists and the lengths of its files to clips."""
 
+import math
 import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from asc.audio import decoder
+from asc.audio.channels import check_pick
+from asc.audio.decoder import AudioInfo
+from asc.audio.windows import Span, clip_spans
 from asc.console import progress
-from asc.data import checks, memo
-from asc.data.audio import Header, read_header
-from asc.data.corpora.base import SHORTEST_CLIP, Corpus
+from asc.data import checks, memo, version1
+from asc.data.bandwidth import shared_bandwidth
+from asc.data.corpora.base import Corpus
+from asc.data.groups import Grouping
 from asc.data.lists import MOST_ROWS
-from asc.data.manifest import Clip
+from asc.data.manifest import SHORTEST_CLIP, Clip, range_name
+from asc.data.ranges import IGNORE_TIMES
 from asc.errors import AscError, refuse_any
-from asc.windows import clip_spans
+from asc.hardware import map_on_cores
 
 LONGEST_DEFAULT_CLIP = 10.0
+_OVERRUN_TOLERATED = 0.1  # seconds past the end of a file: times get rounded, and decoders differ in their padding
 
 
 @dataclass
@@ -24,8 +32,10 @@ class Survey:
     clips: list[Clip]
     clip_seconds: float
     folds: int
-    headers: dict[str, Header]  # by path
+    grouping: Grouping
+    files: dict[str, AudioInfo]  # by path
     stamps: dict[str, str]
+    as_version1: bool  # read as studies of format version 1 were: no inferred groups, no band limit, by libsndfile
     problems: list[str]  # held back until decoding has added its own, so that all are listed at once
 
     @cached_property
@@ -33,77 +43,125 @@ class Survey:
         return sorted({clip.label for clip in self.clips} - {""})
 
     @cached_property
-    def not_stereo(self) -> list[str]:
-        return [path for path, header in self.headers.items() if header.channels != 2]
+    def not_stereo(self) -> dict[str, int]:
+        """The files that have another number of channels than two, once any have been picked."""
+        picked = self.corpus.pick_channels
+        counts = {path: len(picked) if picked else info.channels for path, info in self.files.items()}
+        return {path: count for path, count in counts.items() if count != 2}
+
+    @cached_property
+    def max_frequency(self) -> int | None:
+        if self.corpus.max_frequency != "auto":
+            return self.corpus.max_frequency
+        if self.as_version1:
+            return None
+        training = [clip for clip in self.clips if clip.split == "train"]
+        rates = [self.files[clip.path].sample_rate for clip in training]
+        return shared_bandwidth(rates, [clip.label for clip in training])
 
     @property
     def formats(self) -> Counter[str]:
-        names = {1: "mono", 2: "stereo"}
-        return Counter(
-            f"{encoding}, {rate / 1000:g} kHz, {names.get(channels, f'{channels} channels')}"
-            for _, rate, channels, encoding in self.headers.values()
-        )
+        return Counter(map(_format_name, self.files.values()))
 
     def refuse_problems(self) -> None:
         refuse_any(self.problems, f"data={self.corpus.name}")
 
 
-def survey_corpus(corpus: Corpus) -> Survey:
-    problems: list[str] = []
+def list_recordings(corpus: Corpus, problems: list[str], infer_groups: bool = True) -> tuple[list[Clip], Grouping]:
+    """A corpus's recordings, checked and grouped, without opening any."""
     recordings = checks.check_recordings(corpus.recordings(problems), corpus.official, problems)
-    stamps, headers = _read_headers(recordings, problems)
-    recordings = [recording for recording in recordings if recording.path in headers]
-    training = [recording for recording in recordings if recording.split == "train"]
+    grouping = corpus.group(recordings, problems, infer_groups and not problems)
+    checks.check_groups(recordings, corpus.official or grouping.inferred, problems)
+    return recordings, grouping
+
+
+def survey_corpus(corpus: Corpus, as_version1: bool = False) -> Survey:
+    problems: list[str] = []
+    recordings, grouping = list_recordings(corpus, problems, infer_groups=not as_version1)
+    stamps, files = _measure_files(recordings, as_version1, problems)
+    usable = []
+    for recording in recordings:
+        try:
+            if recording.path in files:
+                recording.span = _labelled_span(recording, files[recording.path], corpus.pick_channels)
+                usable.append(recording)
+        except AscError as error:
+            problems.append(checks.located(recording, str(error)))
+    training = [recording for recording in usable if recording.split == "train"]
     if not training:
         refuse_any(problems or [f"data={corpus.name} has no training clips."], f"data={corpus.name}")
 
-    clip_seconds = corpus.clip_seconds or _usual_length([headers[recording.path] for recording in training])
-    if sum(header.samples / header.sample_rate for header in headers.values()) > MOST_ROWS * clip_seconds:
+    def seconds(recording: Clip) -> float:
+        return (recording.span[1] - recording.span[0]) / files[recording.path].sample_rate
+
+    usual_length = round(statistics.median(map(seconds, training)), 2)
+    clip_seconds = corpus.clip_seconds or min(max(usual_length, SHORTEST_CLIP), LONGEST_DEFAULT_CLIP)
+    if sum(map(seconds, usable)) > MOST_ROWS * clip_seconds:
         raise AscError(f"data.clip_seconds={clip_seconds:g} gives more clips than the limit, {MOST_ROWS:,}.")
-    clips = [clip for recording in recordings for clip in _cut(recording, headers[recording.path], clip_seconds)]
+    clips = [clip for recording in usable for clip in _cut(recording, files[recording.path], clip_seconds)]
     folds = 1 + max((clip.fold for clip in training if clip.fold is not None), default=corpus.folds - 1)
-    return Survey(corpus, clips, clip_seconds, folds, headers, stamps, problems)
+    return Survey(corpus, clips, clip_seconds, folds, grouping, files, stamps, as_version1, problems)
 
 
-def _read_headers(recordings: Sequence[Clip], problems: list[str]) -> tuple[dict[str, str], dict[str, Header]]:
-    stamps, headers, learnt = {}, {}, {}
-    for recording in recordings:
+def _measure_files(
+    recordings: Sequence[Clip], as_version1: bool, problems: list[str]
+) -> tuple[dict[str, str], dict[str, AudioInfo]]:
+    """Each file's stamp and length, by path."""
+    first = {recording.path: recording for recording in reversed(recordings)}
+    stamps = {}
+    for path, recording in reversed(first.items()):
         try:
-            stamps[recording.path] = memo.stamp(recording.path)
+            stamps[path] = memo.stamp(path) + (" version1" if as_version1 else "")
         except OSError as error:
             cause = "does not exist" if isinstance(error, FileNotFoundError) else f"cannot be read: {error.strerror}"
-            problems.append(checks.located(recording, f"{recording.path} {cause}."))
+            problems.append(checks.located(recording, f"{path} {cause}."))
+
+    def measure(path: str) -> AudioInfo | AscError:
+        try:
+            return version1.read_info(path) if as_version1 else decoder.read_info(path)
+        except AscError as error:
+            return error
+
     known = memo.recall(stamps.values())
-    with progress("Reading file headers", len(stamps) - len(known)) as advance:
-        for recording in recordings:
-            stamp = stamps.get(recording.path)
-            if stamp in known:
-                headers[recording.path] = Header(*known[stamp])
-            elif stamp:
-                try:
-                    headers[recording.path] = learnt[stamp] = read_header(recording.path)
-                except AscError as error:
-                    problems.append(checks.located(recording, str(error)))
-                advance(1)
-    memo.remember(learnt)
-    return stamps, headers
+    files = {path: AudioInfo(*known[stamp]) for path, stamp in stamps.items() if stamp in known}
+    new = [path for path in stamps if path not in files]
+    with progress("Measuring the recordings", len(new)) as advance:
+        for info, path in zip(map_on_cores(measure, new), new, strict=True):
+            if isinstance(info, AscError):
+                problems.append(checks.located(first[path], str(info)))
+            else:
+                files[path] = info
+            advance(1)
+    memo.remember({stamps[path]: files[path] for path in new if path in files})
+    return stamps, files
 
 
-def _usual_length(headers: Sequence[Header]) -> float:
-    median = statistics.median(header.samples / header.sample_rate for header in headers)
-    return min(max(round(median, 2), SHORTEST_CLIP), LONGEST_DEFAULT_CLIP)
+def _labelled_span(recording: Clip, info: AudioInfo, pick_channels: Sequence[int] | None) -> Span:
+    if pick_channels:
+        check_pick(info.channels, pick_channels, recording.filename)
+    if recording.time_range is None:
+        return 0, info.samples
+    (start, end), length = recording.time_range, info.samples / info.sample_rate
+    first, last = round(start * info.sample_rate), round(min(end, length) * info.sample_rate)
+    if first >= last or length + _OVERRUN_TOLERATED < end < math.inf:
+        name = range_name(recording.filename, start, end)
+        raise AscError(f"{name} runs past the end of the recording, at {length:.2f} s. {IGNORE_TIMES}")
+    return first, last
 
 
-def _cut(recording: Clip, header: Header, clip_seconds: float) -> list[Clip]:
-    spans = clip_spans(header.samples, header.sample_rate, clip_seconds)
-    if len(spans) == 1:
-        recording.span = spans[0]
+def _cut(recording: Clip, info: AudioInfo, clip_seconds: float) -> list[Clip]:
+    (first, last), rate = recording.span, info.sample_rate
+    recording.audio_format = _format_name(info)
+    recording.audio_seconds = round(min((last - first) / rate, clip_seconds), 2)
+    spans = [(first + start, first + end) for start, end in clip_spans(last - first, rate, clip_seconds)]
+    if len(spans) == 1 and recording.time_range is None:
         return [recording]
-
-    def seconds(sample: int) -> str:
-        return f"{sample / header.sample_rate:.3f}".rstrip("0").rstrip(".")
-
     return [
-        replace(recording, filename=f"{recording.filename}#t={seconds(start)},{seconds(end)}", span=(start, end))
+        replace(recording, filename=range_name(recording.filename, start / rate, end / rate), span=(start, end))
         for start, end in spans
     ]
+
+
+def _format_name(info: AudioInfo) -> str:
+    channels = {1: "mono", 2: "stereo"}.get(info.channels, f"{info.channels} channels")
+    return f"{info.encoding}, {info.sample_rate / 1000:g} kHz, {channels}"

@@ -9,11 +9,12 @@ import numpy as np
 import torch
 import yaml
 
+from asc.audio.channels import repair
 from asc.components import build
 from asc.errors import AscError
 from asc.features.frontend import LAYOUTS, MelFrontEnd
 from asc.hardware import choose_device, map_on_cores
-from asc.inference.recording import Audio, Recording, as_batch
+from asc.inference.recording import Audio, Recording, as_batch, name_of, open_recording
 
 LONGEST_SECONDS = 900  # the whole spectrum is held at once, about 3 MB a second
 
@@ -37,13 +38,13 @@ def extract(
 
     @torch.inference_mode()
     def maps_of(source: Audio) -> np.ndarray:
-        recording = Recording(source, sample_rate)
-        if channels > 1 and recording.channels != 2:
-            has = "is mono" if recording.channels == 1 else f"has {recording.channels} channels"
-            raise AscError(f"{recording.name} {has}, and channels={channels} needs two. Use channels=1.")
-        if recording.samples > LONGEST_SECONDS * recording.sample_rate:
-            raise AscError(f"{recording.name} is longer than the limit of {LONGEST_SECONDS} s. Extract it in parts.")
-        [waveform] = recording.read([(0, recording.samples)])
+        with open_recording(source, sample_rate) as recording:
+            if channels > 1 and recording.channels != 2:
+                has = "is mono" if recording.channels == 1 else f"has {recording.channels} channels"
+                raise AscError(f"{name_of(source)} {has}, and channels={channels} needs two. Use channels=1.")
+            waveform = _whole(recording, name_of(source))
+        if channels == 1:
+            waveform = repair(waveform)
         [maps] = front_end(front_end.to_input(waveform, recording.sample_rate), [channels])
         return maps.cpu().numpy()
 
@@ -54,6 +55,16 @@ def extract(
     if len({one.shape for one in maps}) != 1:
         raise AscError("A batch needs one or more recordings of equal length. Extract others one by one.")
     return np.stack(maps)
+
+
+def _whole(recording: Recording, name: str) -> np.ndarray:
+    blocks, samples = [], 0
+    for block in recording.blocks():
+        blocks.append(block)
+        samples += len(block)
+        if samples > LONGEST_SECONDS * recording.sample_rate:
+            raise AscError(f"{name} is longer than the limit of {LONGEST_SECONDS} s. Extract it in parts.")
+    return np.concatenate(blocks)
 
 
 @lru_cache(maxsize=8)

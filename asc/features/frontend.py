@@ -9,7 +9,7 @@ import torchaudio
 from pydantic import Field, PositiveFloat, PositiveInt, validate_call
 from torch import Tensor, nn
 
-from asc.data import audio
+from asc.audio.waveform import HIGHEST_RATE, LOWEST_RATE, fit_length, resample
 from asc.features.pae import Method, power, primary_part, to_planes
 
 LAYOUTS = (1, 2, 4)
@@ -22,7 +22,7 @@ class MelFrontEnd(nn.Module):
     """STFT, channel layouts and mel filters, always in float32.
 
     With `scale="perceptual"` the filters average A-weighted decibels. With `scale="log"` they sum magnitudes,
-    Slaney-normalised, and a natural log follows.
+    Slaney-normalised, and a natural log follows. Above `max_frequency`, the spectrum counts as silent.
     """
 
     a_weighting: Tensor
@@ -32,7 +32,7 @@ class MelFrontEnd(nn.Module):
     def __init__(
         self,
         *,
-        sample_rate: Annotated[int, Field(ge=audio.LOWEST_RATE, le=audio.HIGHEST_RATE)],
+        sample_rate: Annotated[int, Field(ge=LOWEST_RATE, le=HIGHEST_RATE)],
         n_fft: Annotated[int, Field(ge=16, le=2**16)],
         window: Literal["hann", "hamming"],
         window_length: PositiveInt | None = None,
@@ -44,6 +44,7 @@ class MelFrontEnd(nn.Module):
         top_db: PositiveFloat = 80,
         pae: Method = "ls",
         pae_bands: Annotated[int, Field(gt=0, le=256)] = 1,
+        max_frequency: PositiveInt | None = None,
     ) -> None:
         super().__init__()
         if (window_length or n_fft) > n_fft:
@@ -57,6 +58,9 @@ class MelFrontEnd(nn.Module):
         )
 
         bins = n_fft // 2 + 1
+        self._heard_bins = min(bins, 1 + (max_frequency or sample_rate) * n_fft // sample_rate)
+        if self._heard_bins < bins:
+            self._shared.append(self._heard_bins)
         filters = torchaudio.functional.melscale_fbanks(
             bins, 0.0, sample_rate / 2, bands, sample_rate, "slaney" if scale == "log" else None, mel_scale
         )
@@ -89,9 +93,9 @@ class MelFrontEnd(nn.Module):
         waveform = waveform[: round(seconds * sample_rate)] if seconds else waveform
         if waveform.shape[1] > 2:
             waveform = waveform.mean(1, keepdims=True)
-        waveform = audio.resample(waveform, sample_rate, self.sample_rate)
+        waveform = resample(waveform, sample_rate, self.sample_rate)
         samples = self.samples(seconds) if seconds else len(waveform)
-        waveform = audio.fit_length(waveform, max(samples, self.n_fft // 2 + 1))
+        waveform = fit_length(waveform, max(samples, self.n_fft // 2 + 1))
         return torch.from_numpy(np.array(waveform.T, order="C")).to(self.filters.device)
 
     def forward(self, waveform: Tensor, layouts: Sequence[int]) -> list[Tensor]:
@@ -102,6 +106,8 @@ class MelFrontEnd(nn.Module):
                 [waveform[..., 1 : half + 1].flip(-1), waveform, waveform[..., -half - 1 : -1].flip(-1)], -1
             )
             planes = to_planes(self.stft(padded.float()))
+            if self._heard_bins < planes.shape[-1]:
+                planes = planes * (torch.arange(planes.shape[-1], device=planes.device) < self._heard_bins)
             powers = (self._powers(planes, layout, place == len(layouts)) for place, layout in enumerate(layouts, 1))
             return [torch.cat([*map(self._mel, parts)], -3) for parts in powers]
 

@@ -18,7 +18,7 @@ from asc.files import write_bytes
 from asc.models.classifier import Blueprint, Classifier
 from asc.study.folder import Study
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 had no pick_channels and no features.max_frequency
 
 # All that a file may name without being trusted. Files keep these names, so the classes keep their places.
 _OWN_PARTS = {

@@ -90,6 +90,7 @@ def export_onnx(source: Path, target: Path, run: str | None, trust: bool) -> str
         "synthetic": description.synthetic,
     }
     facts["clip_seconds"] = model.classifier.blueprint.clip_seconds
+    facts["pick_channels"] = model.classifier.blueprint.pick_channels
     program.model.metadata_props.update({key: json.dumps(value) for key, value in facts.items()})
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the exporting machine's paths

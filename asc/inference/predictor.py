@@ -1,5 +1,6 @@
 """`asc.load`: a model file as a classifier of recordings of any length."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
@@ -10,13 +11,14 @@ import numpy as np
 import torch
 
 from asc import hardware
+from asc.audio.channels import is_dual_mono, pick, repair
+from asc.audio.waveform import is_silent
+from asc.audio.windows import cut_clips
 from asc.console import command, note
-from asc.data import audio
 from asc.errors import AscError
 from asc.inference.engine import Engine
 from asc.inference.model_file import Combination, find_model_file, read_for_use
-from asc.inference.recording import Audio, Recording, as_batch
-from asc.windows import clip_spans
+from asc.inference.recording import Audio, as_batch, name_of, open_recording
 
 _CLIPS_AT_ONCE = 4  # more cores go to each clip instead, so that memory does not depend on the machine
 
@@ -49,7 +51,8 @@ class Verdict(NamedTuple):
 
 class _Piece(NamedTuple):
     number: int
-    recording: Recording
+    name: str
+    sample_rate: int
     end: float
     waveform: np.ndarray
 
@@ -72,7 +75,9 @@ class Predictor:
         self.systems: list[str] = list(description.systems)
         self.default_system: str = description.default_system
         self.synthetic: bool = description.synthetic
-        self.clip_seconds: float = next(iter(description.models.values())).clip_seconds
+        first = next(iter(description.models.values()))
+        self.clip_seconds: float = first.clip_seconds
+        self.pick_channels: list[int] | None = first.pick_channels
         self._engine = Engine(description, tensors, device)
 
     def predict_proba(
@@ -139,34 +144,47 @@ class Predictor:
         self, sources: Iterable[Audio], sample_rate: float | None, advance: Callable[[float], None]
     ) -> Iterator[_Piece | tuple[int, AscError]]:
         for number, source in enumerate(sources):
+            name, done = name_of(source), 0.0
             try:
-                recording = Recording(source, sample_rate)
-                spans = clip_spans(recording.samples, recording.sample_rate, self.clip_seconds)
-                for (_, end), waveform in zip(spans, recording.read(spans), strict=True):
-                    # Less than half a clip at the end is not classified; the last clip stands for it.
-                    end = recording.samples if end == spans[-1][1] else end
-                    yield _Piece(number, recording, end / recording.sample_rate, waveform)
-                    advance(1 / len(spans))
+                with open_recording(source, sample_rate) as recording:
+                    rate = recording.sample_rate
+                    blocks = (self._picked(block, name) for block in recording.blocks())
+                    for end, waveform in cut_clips(blocks, rate, self.clip_seconds):
+                        yield _Piece(number, name, rate, end / rate, waveform)
+                        share = min(end / rate / (recording.estimated_seconds or math.inf), 1)
+                        advance(share - done)
+                        done = share
             except AscError as error:
                 yield number, error
+            advance(1 - done)
+
+    def _picked(self, block: np.ndarray, name: str) -> np.ndarray:
+        """Audio with fewer channels than the recorder had, and no more than were picked, is taken as it is."""
+        wanted = self.pick_channels
+        if wanted and block.shape[1] <= min(len(wanted), max(wanted)):
+            return block
+        return pick(block, wanted, name)
 
     def _classify(
         self, piece: _Piece, systems: list[Combination], mono: list[Combination | None]
     ) -> _Outcome | AscError:
-        name, rate, channels = piece.recording.name, piece.recording.sample_rate, piece.recording.channels
+        name, rate, channels = piece.name, piece.sample_rate, piece.waveform.shape[1]
         waveform, length = piece.waveform, round(self.clip_seconds * rate)
-        if audio.is_silent(waveform[:length]):
+        if is_silent(waveform[:length]):
             waveform = waveform[-length:]  # a file a little longer than a clip may have its sound at the end
         unheard = np.full((len(systems), len(self.labels)), np.nan)
-        if audio.is_silent(waveform[:length]):
+        if is_silent(waveform[:length]):
             return _Outcome(name, piece.end, unheard, None)
+        waveform = repair(waveform[:length])
         if mono != systems and channels > 2:
             return AscError(f"{name} has {channels} channels, and this model takes two. Keep the left and right.")
-        if mono == systems or (channels == 2 and not audio.is_dual_mono(waveform[:length])):
+        if mono == systems or (channels == 2 and not is_dual_mono(waveform)):
             return _Outcome(name, piece.end, self._engine.classify(waveform, rate, systems), None)
         fallbacks = [system for system in mono if system]
         probabilities = unheard if None in mono else self._engine.classify(waveform, rate, fallbacks)
-        return _Outcome(name, piece.end, probabilities, "is mono" if channels == 1 else "has two identical channels")
+        return _Outcome(
+            name, piece.end, probabilities, "is mono" if channels == 1 else "has only one signal in its two channels"
+        )
 
 
 def _conclude(outcomes: Sequence[_Outcome | AscError]) -> Verdict | AscError:

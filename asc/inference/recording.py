@@ -2,45 +2,52 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
 
-from asc.data import audio
+from asc.audio.decoder import AudioFile
+from asc.audio.waveform import check_rate, check_samples
 from asc.errors import AscError
 
 Audio = str | os.PathLike[str] | np.ndarray | torch.Tensor
 MOST_ARRAY_CHANNELS = 16
+_ARRAY_NAME = "The waveform"
+_SAMPLES_PER_BLOCK = 2**20
 
 
-class Recording:
+class AudioArray:
     """An array is (samples,), (channels, samples) or (samples, channels); integers are scaled to one."""
 
-    def __init__(self, source: Audio, sample_rate: float | None = None) -> None:
-        self._waveform: np.ndarray | None = None
-        if isinstance(source, str | os.PathLike):
-            self.name = os.fspath(source)
-            self.samples, self.sample_rate, self.channels, _ = audio.read_header(Path(source))
-            return
-        self.name = "The waveform"
+    def __init__(self, source: np.ndarray | torch.Tensor, sample_rate: float | None) -> None:
         self._waveform = _samples_first(source)
         try:
             sample_rate = float(sample_rate)  # type: ignore[arg-type]
         except (TypeError, ValueError):
             raise AscError("A waveform needs its sample rate, one number, as in predict(waveform, 48000).") from None
-        audio.check_rate(sample_rate, self.name)
-        self.samples, self.channels = self._waveform.shape
-        self.sample_rate = round(sample_rate)
+        check_rate(sample_rate, _ARRAY_NAME)
+        self.sample_rate, self.channels = round(sample_rate), self._waveform.shape[1]
+        self.estimated_seconds = len(self._waveform) / sample_rate
 
-    def read(self, spans: Iterable[tuple[int, int]]) -> Iterator[np.ndarray]:
-        if self._waveform is None:
-            yield from audio.read_spans(self.name, spans)
-            return
-        for start, stop in spans:
-            waveform = _as_float(self._waveform[start:stop])
-            audio.check_samples(waveform, self.name)
-            yield waveform
+    def blocks(self) -> Iterator[np.ndarray]:
+        for start in range(0, len(self._waveform), _SAMPLES_PER_BLOCK):
+            block = _as_float(self._waveform[start : start + _SAMPLES_PER_BLOCK])
+            check_samples(block, _ARRAY_NAME)
+            yield block
+
+
+Recording = AudioFile | AudioArray
+
+
+def open_recording(source: Audio, sample_rate: float | None) -> AbstractContextManager[Recording]:
+    if isinstance(source, str | os.PathLike):
+        return AudioFile(os.fspath(source))
+    return nullcontext(AudioArray(source, sample_rate))
+
+
+def name_of(source: Audio) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else _ARRAY_NAME
 
 
 def as_batch(sources: Audio | Sequence[Audio]) -> Sequence[Audio] | None:

@@ -7,9 +7,9 @@ import torch
 from pydantic import PositiveInt, validate_call
 from torch import Tensor, nn
 
+from asc.audio.windows import window_starts
 from asc.errors import AscError, require_extra, suggest
 from asc.models.layers import PoolOverTime
-from asc.windows import window_starts
 
 
 class Backbone(nn.Module):

@@ -1,12 +1,12 @@
 """A network together with everything that turns a clip's maps into class probabilities."""
 
 import torch
-from pydantic import BaseModel
+from pydantic import BaseModel, NonNegativeInt
 from torch import Tensor, nn
 
+from asc.audio.windows import window_starts
 from asc.components import Spec, build
 from asc.study.settings import Window
-from asc.windows import window_starts
 
 
 class Blueprint(BaseModel):
@@ -22,6 +22,7 @@ class Blueprint(BaseModel):
     network: Spec
     classes: int
     bf16: bool  # it was trained so, and runs so wherever the hardware has it
+    pick_channels: list[NonNegativeInt] | None = None  # of a multichannel recorder
 
 
 class Classifier(nn.Module):

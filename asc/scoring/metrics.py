@@ -23,12 +23,21 @@ class Sample:
         self.targets, self.groups, self.classes = targets, np.asarray(groups), classes
         names, numbers = np.unique(self.groups, return_inverse=True)
         self.locations = len(names)
+        self._group_numbers = numbers
         self._units = min(self.locations, _MOST_UNITS)
         self._random = np.random.default_rng(0)
         self._unit = (self._random.permutation(self.locations) % self._units)[numbers]
 
     def subset(self, rows: np.ndarray) -> "Sample":
         return Sample(self.targets[rows], self.groups[rows], self.classes)
+
+    @cached_property
+    def of_groups(self) -> "Sample":
+        """A row for each group, for intervals in which every group counts alike."""
+        return Sample(np.zeros(self.locations, int), np.arange(self.locations), self.classes)
+
+    def group_means(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self._group_numbers, values) / np.bincount(self._group_numbers)
 
     def hits(self, probabilities: np.ndarray) -> np.ndarray:
         return (probabilities.argmax(1) == self.targets).astype(float)
@@ -39,9 +48,12 @@ class Sample:
         right, total = self._by_class(hits), self._by_class(np.ones(len(hits)))
         class_average = float(_mean_recall(right.sum(0), total.sum(0)))
         resampled = _mean_recall(self._draws @ right, self._draws @ total)
+        over_groups = self.of_groups.accuracy(self.group_means(hits))
         return self.accuracy(hits) | {
             "class_averaged_accuracy": class_average,
             "class_averaged_interval": self._share_interval(class_average, resampled),
+            "group_averaged_accuracy": over_groups["accuracy"],
+            "group_averaged_interval": over_groups["interval"],
             "log_loss": float(losses.mean()),
             "log_loss_interval": self._loss_interval(losses),
         }

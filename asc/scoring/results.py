@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from asc.data.manifest import Clip
+from asc.scoring.baselines import baselines
 from asc.scoring.comparisons import compare
 from asc.scoring.costs import model_rows, student_rows, system_rows
+from asc.scoring.groups import group_facts
 from asc.scoring.metrics import Sample
 from asc.scoring.panel import Member, Panel
 from asc.scoring.papers import paper_figures
@@ -51,6 +53,9 @@ def gather_results(panel: Panel, systems: Sequence[System], home: Path) -> dict[
             results["members"][member.name] = _scores(sample, probabilities) | _member_facts(panel, member)
     results["comparisons"] = compare(panel, sample, systems)
     results["costs"] = [*system_rows(panel, systems), *model_rows(panel), *student_rows(panel, home)]
+    results["groups"] = group_facts(manifest, panel.scored)
+    results["baselines"] = baselines(manifest, panel.scored, sample, results["groups"]["dominated"])
+    results["max_frequency"] = manifest.max_frequency
     results["paper"] = paper_figures(manifest.name)
 
     assert headline.probabilities is not None

@@ -11,10 +11,60 @@ SYNTHETIC = "These scores are on synthetic audio and say nothing about real reco
 def scored_on(results: dict[str, Any]) -> str:
     if results["scored_on"] is None:
         return "Nothing is scored: these models trained on every labelled clip."
-    clips = f"{counted(results['clips'], 'clip')} from {counted(results['locations'], 'location')}"
+    clips = f"{counted(results['clips'], 'clip')} from {counted(results['locations'], results['groups']['kind'])}"
     if results["scored_on"] == "test":
         return f"Scored on the test split: {clips}."
     return f"Cross-validated over {counted(len(results['folds']), 'fold')}: {clips}."
+
+
+def headline(results: dict[str, Any]) -> tuple[str, str]:
+    """The figure to quote, and the rest of its sentence. One long recording must not decide it."""
+    name = results["default_system"]
+    score, groups = results["systems"][name], results["groups"]
+    if not groups["dominated"]:
+        return (
+            f"{score['accuracy']:.1%}",
+            f"accuracy for {name}, with a 95% interval of {share_interval(score['interval'])}.",
+        )
+    return f"{score['group_averaged_accuracy']:.1%}", (
+        f"accuracy for {name} as the mean over {groups['kind']}s, with a 95% interval of "
+        f"{share_interval(score['group_averaged_interval'])}. Over clips it is {score['accuracy']:.1%}, "
+        f"but {groups['largest']} alone holds {groups['largest_share']:.0%} of them."
+    )
+
+
+def guessing(results: dict[str, Any]) -> str:
+    largest = results["baselines"]["largest_class"]
+    return f"Always guessing the largest class, {largest['label']}, would score {largest['accuracy']:.1%}."
+
+
+def group_cautions(groups: dict[str, Any], on_test_split: bool) -> list[str]:
+    lines = []
+    if 2 * groups["single_files"] > groups["count"]:
+        which = "the" if groups["kind"] == "file" else "most of the"
+        lines.append(
+            f"Nothing tells where {which} files were recorded, so each counts as a place of its own. If several share "
+            "a place or a recording, the scores are too high: say so with data.group_by, and train again."
+        )
+    if groups["crossing"]:
+        sides = "both the training and the test split" if on_test_split else "more than one fold"
+        lines.append(
+            f"The list's own splits put {counted(groups['crossing'], groups['kind'])} in {sides}, with "
+            f"{groups['crossing_share']:.1%} of the scored clips. So the scores may be too high."
+        )
+    return lines
+
+
+def cautions(results: dict[str, Any]) -> list[str]:
+    """Why the headline may promise more than new recordings will give."""
+    lines = group_cautions(results["groups"], results["scored_on"] == "test")
+    from_files = results["baselines"].get("format_and_length")
+    if from_files and from_files["clearly_more"]:
+        lines.append(
+            f"The files' format and length alone would score {from_files['accuracy']:.1%}. The models may have "
+            "learnt that instead of the sound: record and save every class alike."
+        )
+    return lines
 
 
 def share_interval(interval: Sequence[float]) -> str:

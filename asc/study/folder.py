@@ -13,12 +13,13 @@ from asc.data.manifest import Clip, Fold, Manifest
 from asc.errors import AscError, some_of
 from asc.files import read_csv, shown, write_csv, write_json, write_text
 from asc.study.run import Run
-from asc.study.settings import PATH_SETTINGS, RunSettings, run_name
+from asc.study.settings import READING_SETTINGS, RunSettings, run_name
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 had no audio columns, and read its corpus in other ways
 OUTPUTS = Path("outputs")
 _LAST_STUDY = OUTPUTS / ".last-study"
 _CLIP_COLUMNS = ["filename", "label", "group", "split", "fold", "digest"]
+_AUDIO_COLUMNS = ["audio_format", "audio_seconds"]
 
 
 class Study:
@@ -70,14 +71,23 @@ class Study:
         self.folder.mkdir(parents=True, exist_ok=True)
         return FileLock(self.folder / ".lock")
 
+    @property
+    def version(self) -> int:
+        """That of its stored work, which it keeps. A study without work starts anew."""
+        if (self.folder / "study.json").exists():
+            version = self._read_json("study.json").get("version")
+            if version == 1 and any(run.holds_work for run in self.runs()):
+                return 1
+        return FORMAT_VERSION
+
     @cached_property
     def manifest(self) -> Manifest:
         facts = self._read_json("study.json")
-        if facts.get("version") != FORMAT_VERSION:
+        if facts.get("version") not in (1, FORMAT_VERSION):
             raise AscError(f"{self} has format version {facts.get('version')}. Upgrade asc to open it.")
         try:
             header, *rows = read_csv(self.folder / "clips.csv")
-            clips = [_clip(header, row) for row in rows]
+            clips = [_clip(header, row, facts["version"]) for row in rows]
             manifest = Manifest(**facts["data"], clips=clips)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise AscError(f"{self.folder / 'clips.csv'} or study.json is damaged: {error}") from error
@@ -100,14 +110,14 @@ class Study:
         other = next((run for run in [own, *self.runs()] if run.holds_work), None)
         if other is None:
             return
-        differing = [key for key in settings.differences(other.settings) if key not in PATH_SETTINGS]
+        differing = [key for key in settings.differences(other.settings) if not key.startswith(READING_SETTINGS)]
         if other is own:
             differing += [key for key, value in settings.axes.items() if own.settings.get(key) != value]
         if differing:
             values = (f"{key}={other.settings.get(key)}, not {settings.flat.get(key)}" for key in differing)
             raise AscError(f"{other.name} in {self} was trained with {some_of(values, 4, '; ')}. {self._elsewhere}")
 
-    def adopt(self, manifest: Manifest) -> None:
+    def adopt(self, manifest: Manifest, version: int) -> None:
         """Record the clips and folds, or refuse them if the study's work was done on others."""
         marker = self.folder / ".asc-study"
         if not marker.exists() and not any(self.folder.glob("runs/*/run.json")):
@@ -125,11 +135,17 @@ class Study:
         else:
             (self.folder / "study.json").unlink(missing_ok=True)
         details = sorted({column for clip in manifest.clips for column in clip.details})
-        write_csv(
-            self.folder / "clips.csv", [_CLIP_COLUMNS + details, *(_row(clip, details) for clip in manifest.clips)]
+        columns = _columns(version)
+        rows = (
+            [*(getattr(clip, key) for key in columns), *(clip.details.get(key, "") for key in details)]
+            for clip in manifest.clips
         )
-        data = {key: getattr(manifest, key) for key in ("name", "synthetic", "clip_seconds", "folds", "labels")}
-        facts = {"version": FORMAT_VERSION, "fingerprint": manifest.fingerprint, "data": data}
+        write_csv(self.folder / "clips.csv", [columns + details, *rows])
+        keys = ["name", "synthetic", "clip_seconds", "folds", "labels"]
+        if version > 1:
+            keys += ["grouped_by", "max_frequency"]
+        data = {key: getattr(manifest, key) for key in keys}
+        facts = {"version": version, "fingerprint": manifest.fingerprint, "data": data}
         write_json(self.folder / "study.json", facts)
 
     def holds(self, manifest: Manifest) -> bool:
@@ -142,14 +158,18 @@ class Study:
             raise AscError(f"{self.folder / name} cannot be read: {error}") from error
 
 
-def _row(clip: Clip, details: Sequence[str]) -> list[object]:
-    return [*(getattr(clip, column) for column in _CLIP_COLUMNS), *(clip.details.get(key, "") for key in details)]
+def _columns(version: int) -> list[str]:
+    return _CLIP_COLUMNS if version == 1 else _CLIP_COLUMNS + _AUDIO_COLUMNS
 
 
-def _clip(header: Sequence[str], row: Sequence[str]) -> Clip:
-    filename, label, group, split, fold, digest, *rest = row
-    details = dict(zip(header[len(_CLIP_COLUMNS) :], rest, strict=True))
-    return Clip(filename, label, group, split, int(fold) if fold else None, details, digest=digest)
+def _clip(header: Sequence[str], row: Sequence[str], version: int) -> Clip:
+    own = len(_columns(version))
+    filename, label, group, split, fold, digest, *audio = row[:own]
+    details = dict(zip(header[own:], row[own:], strict=True))
+    clip = Clip(filename, label, group, split, int(fold) if fold else None, details, digest=digest)
+    if audio:
+        clip.audio_format, clip.audio_seconds = audio[0], float(audio[1])
+    return clip
 
 
 def difference(old: Manifest, new: Manifest) -> str | None:

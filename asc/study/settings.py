@@ -11,7 +11,7 @@ from asc.components import Spec
 
 # Where a run happens and where it reports. Where the audio lies matters as little: its digests are compared.
 PLACE_SETTINGS = (
-    "study",
+    "study",  # and study_version
     "wandb.",
     "speed.",
     "trainer.accelerator",
@@ -19,7 +19,9 @@ PLACE_SETTINGS = (
     "experiment.axes",
     "experiment.layouts",
 )
-PATH_SETTINGS = ("data.root", "data.manifest")
+PATH_SETTINGS = ("data.root", "data.manifest", "data.annotations")
+# These only say how to arrive at the clips, labels and groups, which are compared themselves.
+READING_SETTINGS = (*PATH_SETTINGS, "data.columns.", "data.group_by")
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -90,6 +92,7 @@ class Tracking(Section):
 
 class RunSettings(Section):
     study: Path | None
+    study_version: Literal[1, 2] | None
     experiment: Experiment
     data: Spec
     fold: NonNegativeInt | Literal["all"]
@@ -149,7 +152,8 @@ class RunSettings(Section):
 
     def differences(self, other: Mapping[str, Any]) -> list[str]:
         """The shared settings in which this run differs from another's flat settings."""
-        settings = dict.fromkeys([*self.flat, *other])
+        # A setting that is newer than the other run, and left to asc, follows that run's study.
+        settings = dict.fromkeys([*(key for key, value in self.flat.items() if value != "auto"), *other])
         return [key for key in settings if self.is_shared(key) and self.flat.get(key) != other.get(key)]
 
 

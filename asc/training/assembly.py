@@ -7,11 +7,14 @@ import torch
 from asc import hardware
 from asc.components import Spec, build
 from asc.data.prepared import CorpusFeatures
+from asc.data.survey import Survey, survey_corpus
 from asc.errors import AscError
 from asc.files import fingerprint
 from asc.models.classifier import Blueprint, Classifier
+from asc.study.folder import Study
 from asc.study.settings import RunSettings
 
+_surveys: dict[str, Survey] = {}
 _corpora: dict[str, CorpusFeatures] = {}
 
 
@@ -25,17 +28,35 @@ def precision_of(settings: RunSettings) -> str:
     return "bf16-mixed" if hardware.has_bf16(device_of(settings)) else "32-true"
 
 
+def version_of(settings: RunSettings) -> int:
+    """The format version of a run's study, which decides how its corpus is read."""
+    assert settings.study is not None
+    return settings.study_version or Study(settings.study).version
+
+
+def survey_of(settings: RunSettings) -> Survey:
+    key = fingerprint([settings.data, version_of(settings)])
+    if key not in _surveys:
+        _surveys[key] = survey_corpus(build("data", settings.data), as_version1=version_of(settings) == 1)
+    return _surveys[key]
+
+
+def features_of(settings: RunSettings) -> Spec:
+    """The front end's settings, limited to the band that the corpus's files share."""
+    limit = survey_of(settings).max_frequency
+    return {"max_frequency": limit} | settings.features if limit else settings.features
+
+
 def corpus_of(settings: RunSettings) -> CorpusFeatures:
-    return corpus_with(settings, settings.features, [*settings.experiment.layouts, settings.channels])
+    return corpus_with(settings, features_of(settings), [*settings.experiment.layouts, settings.channels])
 
 
 def corpus_with(settings: RunSettings, features: Spec, layouts: Collection[int]) -> CorpusFeatures:
     """A run's corpus in any features. A process reads each once, however many of its runs use it."""
     layouts = sorted(set(layouts))
-    key = fingerprint([settings.data, features, layouts, str(device_of(settings))])
+    key = fingerprint([settings.data, version_of(settings), features, layouts, str(device_of(settings))])
     if key not in _corpora:
-        corpus, front_end = build("data", settings.data), build("features", features)
-        _corpora[key] = CorpusFeatures(corpus, front_end, layouts, device_of(settings))
+        _corpora[key] = CorpusFeatures(survey_of(settings), build("features", features), layouts, device_of(settings))
     for other in _corpora.keys() - {key}:
         _corpora[other].release()
     return _corpora[key]
@@ -43,7 +64,7 @@ def corpus_with(settings: RunSettings, features: Spec, layouts: Collection[int])
 
 def blueprint_of(settings: RunSettings, corpus: CorpusFeatures) -> Blueprint:
     return Blueprint(
-        features=settings.features,
+        features=features_of(settings),
         channels=settings.channels,
         clip_seconds=corpus.survey.clip_seconds,
         frames=corpus.frames,
@@ -53,6 +74,7 @@ def blueprint_of(settings: RunSettings, corpus: CorpusFeatures) -> Blueprint:
         network=settings.network,
         classes=len(corpus.survey.labels),
         bf16=precision_of(settings) == "bf16-mixed",
+        pick_channels=corpus.survey.corpus.pick_channels,
     )
 
 

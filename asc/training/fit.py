@@ -36,7 +36,7 @@ from asc.training.devices import other_ranks
 from asc.training.module import Diverged, SceneModule, seed_stage
 from asc.training.pretrained import PretrainedModule
 
-_LIBRARIES = ("asc-lab", "torch", "torchaudio", "pytorch-lightning", "numpy", "soundfile", "soxr")
+_LIBRARIES = ("asc-lab", "torch", "torchaudio", "pytorch-lightning", "numpy", "av", "soxr")
 _AUTOCAST = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
 for _library in ("pytorch_lightning", "lightning_fabric"):

@@ -395,3 +395,11 @@ def test_corrupted_files_give_audio_or_an_error(saved):
 def test_importing_is_light_and_changes_nothing():
     script = "import av, sys, asc.audio.decoder; assert av.logging.get_level() is None and 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_stale_aiff_header_is_named(tmp_path):
+    path = tmp_path / "stale.aiff"
+    soundfile.write(path, np.zeros(8000), 8000)
+    path.write_bytes(path.read_bytes() + b"\x01\x02" * 80_000)
+    with pytest.raises(AscError, match="states less audio than it holds"):
+        read_info(path)

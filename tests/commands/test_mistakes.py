@@ -84,13 +84,19 @@ def test_every_problem_of_a_corpus_is_listed_at_once(shell, corpus, verb):
     assert not (shell.folder / "outputs").exists()
 
 
-@pytest.mark.parametrize(("copies", "cause"), [(1, "(mono)"), (2, "(identical channels)"), (4, "(4 channels)")])
+@pytest.mark.parametrize(("copies", "cause"), [(1, "(mono)"), (2, "nearly identical"), (4, "(4 channels)")])
 def test_audio_that_is_not_stereo_trains_only_as_mono(shell, corpus, copies, cause):
     write_audio(corpus.parent / "audio/1-1-1.wav", np.tile(sound(0, channels=1), copies))
     message = shell.refuses("train", "-m", *custom(corpus), "channels=1,4")
     assert "1-1-1.wav" in message and cause in message and "Use channels=1" in message
+    assert shell.refuses("prepare", *custom(corpus), "channels=4").splitlines()[-1] == message.splitlines()[-1]
     assert not (shell.folder / "outputs").exists()
     shell.ok("train", *custom(corpus))
+
+
+@pytest.mark.parametrize("setting", ["fold=7", "optimizer.lr=-1", "crop.frames=8"])
+def test_prepare_refuses_what_train_would(shell, corpus, setting):
+    assert shell.refuses("prepare", *custom(corpus), setting) == shell.refuses("train", *custom(corpus), setting)
 
 
 def test_a_study_never_overwrites_the_users_list(shell, corpus):

@@ -41,7 +41,7 @@ def test_long_recordings_in_class_folders(shell):
     assert names[4:8] == ["1.flac#t=0,1", "1.flac#t=1,2", "2.flac", "3.flac"]
     assert len({(clip["group"], clip["fold"]) for clip in clips}) == 10
 
-    assert "Cross-validated over 4 folds: 20 clips from 10 locations" in shell.ok("ensemble", "forest.trees=5").out
+    assert "Cross-validated over 4 folds: 20 clips from 10 files" in shell.ok("ensemble", "forest.trees=5").out
     assert list(results_of(shell.folder / "s")["systems"]) == ["1models-4folds_rf", "1models-4folds_avg"]
 
     write_audio(root / "park" / "2.flac", sound(99, 1.4))

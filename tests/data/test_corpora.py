@@ -6,19 +6,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asc import AscError
-from asc.data.checks import check_recordings
 from asc.data.corpora.demo import SCENES, synthesise
 from asc.data.corpora.esc50 import Esc50
 from asc.data.corpora.tau import Tau
 from asc.data.corpora.tut2016 import Tut2016
 from asc.data.folds import assign_folds
 from asc.data.manifest import Clip
+from asc.data.survey import list_recordings
 from tests.support import write_rows
 
 
 def listed(corpus):
     problems = []
-    clips = check_recordings(corpus.recordings(problems), corpus.official, problems)
+    clips, _ = list_recordings(corpus, problems)
     assert not problems
     return clips
 

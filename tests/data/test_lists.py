@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from asc import AscError
 from asc.data import lists
-from asc.data.checks import check_recordings
 from asc.data.corpora.custom import Custom
+from asc.data.survey import list_recordings
 
 CLEAN = """filename,label,group,fold,city
 a/1.wav,NA,g1,0,Lyon
@@ -21,9 +21,7 @@ b/5.wav,<b>,g5,1,Besançon
 def read(tmp_path, content):
     (tmp_path / "list.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
     problems = []
-    clips = check_recordings(
-        Custom(name="custom", manifest=tmp_path / "list.csv").recordings(problems), False, problems
-    )
+    clips, _ = list_recordings(Custom(name="custom", manifest=tmp_path / "list.csv"), problems)
     return [(clip.filename, clip.label, clip.group, clip.fold, clip.details) for clip in clips], problems
 
 
@@ -94,10 +92,11 @@ def test_folds_counted_from_one_start_at_zero(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("a.wav,bus\nb.wav,park\n", "no header row with the columns filename and label"),
+        ("a.wav,bus\nb.wav,park\n", "no column called filename or label. Its header seems to be: 'a.wav', 'bus'"),
         ("filename,label,Label\n", "more than one column called label"),
         (b"PK\x03\x04\x00\x00\x81\x8d", "not a text file"),
-        (b"", "no header row"),
+        (b"", "is empty"),
+        ("Title\nFile;kind\n", "no column called label. Its header seems to be: 'File', 'kind'.*data.columns.label"),
     ],
 )
 def test_an_ambiguous_list_names_the_cause(tmp_path, content, cause):
@@ -126,3 +125,32 @@ def test_a_list_past_the_limit_is_refused(tmp_path):
 )
 def test_what_would_be_misread_is_a_problem(tmp_path, content, problem):
     assert problem in read(tmp_path, content)[1][0]
+
+
+def test_other_headers_are_named_in_the_settings(tmp_path):
+    (tmp_path / "list.csv").write_text("Clip,Label,Szene (grob),set\na.wav,1,bus,train\nb.wav,2,park,test\n")
+    columns = {"filename": "clip", "label": "Szene (grob)", "split": "set"}
+    clips, _ = list_recordings(Custom(name="custom", manifest=tmp_path / "list.csv", columns=columns), problems := [])
+    assert [(clip.filename, clip.label, clip.split) for clip in clips] == [
+        ("a.wav", "bus", "train"),
+        ("b.wav", "park", "test"),
+    ]
+    assert not problems
+    with pytest.raises(AscError, match="no column called scene"):
+        Custom(name="custom", manifest=tmp_path / "list.csv", columns=columns | {"label": "scene"}).recordings([])
+
+
+def test_urbansounds_list_works_as_it_is(tmp_path):
+    """Its files are in folders that it does not name, and its times are those of the recordings they were cut from."""
+    rows = [(f"{source}-3-0-{piece}.wav", source, source % 2 + 1) for source in range(100, 108) for piece in range(2)]
+    for name, _, fold in rows:
+        (tmp_path / f"fold{fold}").mkdir(exist_ok=True)
+        (tmp_path / f"fold{fold}" / name).touch()
+    lines = [f"{name},{source},58.5,62.5,1,{fold},3,c{source // 104}" for name, source, fold in rows]
+    (tmp_path / "list.csv").write_text(
+        "\n".join(["slice_file_name,fsID,start,end,salience,fold,classID,class", *lines])
+    )
+    clips, grouping = list_recordings(Custom(name="custom", manifest=tmp_path / "list.csv"), problems := [])
+    assert not problems and grouping.source == "the column fsid" and len({clip.group for clip in clips}) == 8
+    assert [clip.path for clip in clips] == [str(tmp_path / f"fold{fold}" / name) for name, _, fold in rows]
+    assert not any(clip.time_range for clip in clips)

@@ -7,10 +7,11 @@ import torch
 import yaml
 
 import asc
+from asc.audio.decoder import AudioFile
 from asc.components import build
-from asc.data import audio
 from asc.data.corpora.custom import Custom
 from asc.data.prepared import CorpusFeatures
+from asc.data.survey import survey_corpus
 from asc.features.cache import clear_features
 from tests.support import ROOT, read_rows, sound, write_audio, write_rows
 
@@ -20,11 +21,13 @@ pytestmark = pytest.mark.usefixtures("own_cache")
 def prepared(manifest, **changes):
     """The corpus, with counts of its decodes and STFTs."""
     front_end = build("features", yaml.safe_load((ROOT / "conf/features/yang2019.yaml").read_text()) | changes)
-    corpus = CorpusFeatures(Custom(name="custom", manifest=manifest), front_end, [1, 2, 4], torch.device("cpu"))
-    decodes, transforms, read = [], [], audio.read_spans
+    corpus = CorpusFeatures(
+        survey_corpus(Custom(name="custom", manifest=manifest)), front_end, [1, 2, 4], torch.device("cpu")
+    )
+    decodes, transforms, read = [], [], AudioFile.blocks
     front_end.stft.register_forward_hook(lambda *_: transforms.append(1))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(audio, "read_spans", lambda *arguments: decodes.append(1) or read(*arguments))
+        patch.setattr(AudioFile, "blocks", lambda *arguments: decodes.append(1) or read(*arguments))
         assert corpus.manifest.clips
     return corpus, (len(decodes), len(transforms))
 

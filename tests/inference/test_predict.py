@@ -113,7 +113,13 @@ def test_mono_audio_uses_the_mono_members_or_is_refused(paper_study, model, caps
     mono = sound(0, channels=1)
     members = [asc.load(run, device="cpu") for run in paper_study.study.glob("runs/ch1-*")]
     expected = np.mean([member.predict_proba(mono, RATE) for member in members], 0)
-    for waveform in (mono, np.tile(mono, 2)):
+    for waveform in (
+        mono,
+        np.tile(mono, 2),
+        np.c_[mono, mono + 1e-5 * sound(1, channels=1)],
+        np.c_[0 * mono, mono],
+        np.c_[mono, -mono],
+    ):
         np.testing.assert_allclose(model.predict_proba(waveform, RATE), expected, atol=1e-3)
         assert "mono members" in capsys.readouterr().err
         with pytest.raises(asc.AscError, match="needs stereo"):
@@ -121,6 +127,7 @@ def test_mono_audio_uses_the_mono_members_or_is_refused(paper_study, model, caps
     np.testing.assert_allclose(
         members[0].predict_proba(np.tile(mono, 4), RATE), members[0].predict_proba(mono, RATE), atol=1e-3
     )
+    np.testing.assert_allclose(members[0].predict_proba(np.c_[mono, -mono], RATE), members[0].predict_proba(mono, RATE))
     with pytest.raises(asc.AscError, match="has 4 channels"):
         model.predict(sound(0, channels=4), RATE)
 

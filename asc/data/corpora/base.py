@@ -4,17 +4,16 @@ import os
 import posixpath
 from abc import abstractmethod
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
 from asc.console import size
 from asc.data.download import Download, fetch
+from asc.data.groups import Grouping
 from asc.data.lists import Row, clean_name
-from asc.data.manifest import Clip
+from asc.data.manifest import LONGEST_CLIP, SHORTEST_CLIP, Clip
 from asc.errors import AscError
-
-SHORTEST_CLIP, LONGEST_CLIP = 0.1, 120.0
 
 
 class NotDownloaded(AscError):
@@ -29,6 +28,8 @@ class Corpus(BaseModel):
     name: str
     clip_seconds: Annotated[float, Field(ge=SHORTEST_CLIP, le=LONGEST_CLIP)] | None = None
     folds: Annotated[int, Field(ge=2, le=100)] = 4  # where the corpus brings none of its own
+    pick_channels: Annotated[list[NonNegativeInt], Field(min_length=1, max_length=64)] | None = None
+    max_frequency: Annotated[int, Field(ge=500)] | Literal["auto"] | None = "auto"  # Hz
 
     synthetic: ClassVar[bool] = False
     official: ClassVar[bool] = False  # published splits are kept, flaws and all, so that scores compare
@@ -36,6 +37,10 @@ class Corpus(BaseModel):
     @abstractmethod
     def recordings(self, problems: list[str]) -> list[Clip]:
         """One `Clip` per file, without opening any. Whatever is wrong with the lists goes to `problems`."""
+
+    def group(self, recordings: list[Clip], problems: list[str], infer: bool) -> Grouping:
+        """Set the groups, if `recordings` left that open. Without `infer`, only those that were declared."""
+        return Grouping()
 
     def fetch(self) -> None:
         """Download what is not on disk yet."""

@@ -1,34 +1,87 @@
-"""Anyone's own recordings: a folder with one sub-folder per class, or a list."""
+"""Anyone's own recordings: a folder with one sub-folder per class, a list, or annotations."""
 
+import os
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
+from pydantic import ConfigDict
+
+from asc.audio.search import find_audio, is_hidden
 from asc.console import note
-from asc.data.audio import find_audio, is_hidden
+from asc.data.annotations import read_annotations
 from asc.data.corpora.base import Corpus, listed_clip, require_folder
-from asc.data.lists import Row, clean_name, read_list
+from asc.data.groups import Grouping, group_by_rule, infer_groups
+from asc.data.lists import SPLIT_WORD, Columns, Row, bare_name, clean_name, read_list
 from asc.data.manifest import Clip
+from asc.data.ranges import fold_in_times, merge_ranges, split_range
 from asc.errors import AscError, some_of
 
 _COLUMNS = ("filename", "label", "group", "fold", "split")
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-_SPLIT_WORD = re.compile(r"train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval(uation)?|fold\W?_?\d+", re.IGNORECASE)
 _SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 _WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0*)?")  # spreadsheets may write 1 as 1.0 or 1,00
 
 
 class Custom(Corpus):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     root: Path | None = None
     manifest: Path | None = None
+    annotations: Path | None = None
+    columns: Columns = Columns()
+    group_by: str = "auto"
 
     def recordings(self, problems: list[str]) -> list[Clip]:
         if self.root is not None:
             require_folder(self.root, "data.root")
+        if self.manifest is not None and self.annotations is not None:
+            raise AscError("Give either data.manifest or data.annotations, not both.")
         if self.manifest is not None:
-            return _from_list(self.manifest, self.root or self.manifest.parent, problems)
+            rows = read_list(self.manifest, ["filename", "label"], problems, columns=self.columns)
+            rows = fold_in_times(rows, self.columns, problems)
+            return self._from_rows(rows, self.manifest.name, self.root or self.manifest.parent, problems)
+        if self.annotations is not None:
+            require_folder(self.annotations, "data.annotations")
+            root = self.root or self.annotations
+            rows = read_annotations(self.annotations, root, self.columns, problems)
+            return self._from_rows(rows, self.annotations.name, root, problems)
         if self.root is None:
             raise AscError("data=custom needs data.root=FOLDER, with a sub-folder per class, or data.manifest=LIST.")
+        if self.columns != Columns():
+            raise AscError("data.columns names the columns of a list. Give the list with data.manifest=LIST.")
         return _from_folders(self.root, problems)
+
+    def group(self, recordings: list[Clip], problems: list[str], infer: bool) -> Grouping:
+        if any(recording.group for recording in recordings):  # from the list's group column
+            return Grouping()
+        if self.group_by != "auto":
+            return group_by_rule(recordings, self.group_by, problems)
+        return infer_groups(recordings, self.folds) if infer else group_by_rule(recordings, "file", problems)
+
+    def _from_rows(self, rows: Sequence[Row], name: str, folder: Path, problems: list[str]) -> list[Clip]:
+        used = {column for row in rows for column, cell in row.cells.items() if cell}
+        if bare_name(self.group_by) not in ("auto", "group", "groups", "groupid"):
+            used.discard("group")
+        details = sorted(used.difference(_COLUMNS))
+        for column in details if "split" not in used and self.columns.split is None else []:
+            values = {row.cells.get(column, "").lower() for row in rows}
+            if len(values) > 1 and all(map(SPLIT_WORD.fullmatch, values)):
+                problems.append(
+                    f"The column {column!r} of {name} looks like the split. "
+                    f"If it is, add data.columns.split={column}; if not, data.columns.split=false."
+                )
+        clips = [clip for row in rows if (clip := _listed_recording(row, folder, used, details, problems))]
+        _find_in_sub_folders(clips, folder)
+
+        numbers = sorted({clip.fold for clip in clips if clip.fold is not None})
+        if numbers != list(range(len(numbers))):
+            note(f"The folds {some_of(numbers, 10)} of {name} are fold=0 to fold={len(numbers) - 1} here.")
+            renumbered: dict[int | None, int] = {number: index for index, number in enumerate(numbers)}
+            for clip in clips:
+                clip.fold = renumbered.get(clip.fold)
+        return merge_ranges(clips, problems)
 
 
 def _from_folders(root: Path, problems: list[str]) -> list[Clip]:
@@ -41,11 +94,11 @@ def _from_folders(root: Path, problems: list[str]) -> list[Clip]:
         elif len(relative.parts) == 1:
             problems.append(f"{path} has no class. Move it into its class's sub-folder.")
         else:
-            clips.append(Clip(name, clean_name(relative.parts[0]), group=name, path=str(path)))
+            clips.append(Clip(name, clean_name(relative.parts[0]), group="", path=str(path)))
     if not clips:
         raise AscError(f"{root} has no sub-folders with audio. Make one per class, or give data.manifest=LIST.")
     labels = {clip.label for clip in clips}
-    if sum(bool(_SPLIT_WORD.fullmatch(label)) for label in labels) > 1:
+    if sum(bool(SPLIT_WORD.fullmatch(label)) for label in labels) > 1:
         raise AscError(
             f"The sub-folders of {root} look like splits, not classes. "
             "Give data.manifest=LIST with a split column, or point data.root at the training folder."
@@ -56,39 +109,43 @@ def _from_folders(root: Path, problems: list[str]) -> list[Clip]:
     return clips
 
 
-def _from_list(path: Path, folder: Path, problems: list[str]) -> list[Clip]:
-    rows = read_list(path, ["filename", "label"], problems)
-    used = {column for row in rows for column, cell in row.cells.items() if cell}
-    if rows and "group" not in used:
-        note(f"{path.name} has no group column, so each file counts as a location of its own.")
-    details = sorted(used.difference(_COLUMNS))
-    for column in details if "split" not in used else []:
-        values = {row.cells[column].lower() for row in rows}
-        if len(values) > 1 and all(map(_SPLIT_WORD.fullmatch, values)):
-            problems.append(f"The column {column!r} of {path.name} looks like the split. Call it split, or remove it.")
-    clips = []
-    for row in rows:
-        clip = listed_clip(row, folder, clean_name(row.cells.get("group", "")).casefold())
-        clip.details = {column: clean_name(row.cells[column]) for column in details}
-        if not clip.filename:
-            problems.append(f"{row.origin} has no filename.")
-            continue
-        if not clip.label:
-            problems.append(f"{row.origin}: {clip.filename} has no label.")
-        if errors := _SPREADSHEET_ERRORS & {clip.label, row.cells.get("group")}:
-            problems.append(f"{row.origin} holds the spreadsheet error {min(errors)}.")
-        if "group" in used and not row.cells["group"]:
-            problems.append(f"{row.origin}: {clip.filename} has no group, though other rows have.")
-        _place(clip, row, used, problems)
-        clips.append(clip)
+def _listed_recording(
+    row: Row, folder: Path, used: set[str], details: Sequence[str], problems: list[str]
+) -> Clip | None:
+    row = row._replace(cells=dict.fromkeys(used, "") | row.cells)  # annotation files differ in their columns
+    try:
+        row.cells["filename"], time_range = split_range(row.cells["filename"])
+    except ValueError as error:
+        problems.append(f"{row.origin}: {error}.")
+        return None
+    group = row.cells["group"] if "group" in used else ""
+    clip = listed_clip(row, folder)
+    if not clip.filename:
+        problems.append(f"{row.origin} has no filename.")
+        return None
+    clip.group, clip.time_range = clean_name(group).casefold(), time_range
+    clip.details = {column: clean_name(row.cells[column]) for column in details}
+    if not clip.label:
+        problems.append(f"{row.origin}: {clip.filename} has no label.")
+    if errors := _SPREADSHEET_ERRORS & {clip.label, group}:
+        problems.append(f"{row.origin} holds the spreadsheet error {min(errors)}.")
+    if "group" in used and not group:
+        problems.append(f"{row.origin}: {clip.filename} has no group, though other rows have.")
+    _place(clip, row, used, problems)
+    return clip
 
-    numbers = sorted({clip.fold for clip in clips if clip.fold is not None})
-    if numbers != list(range(len(numbers))):
-        note(f"The folds {some_of(numbers, 10)} of {path.name} are fold=0 to fold={len(numbers) - 1} here.")
-        renumbered: dict[int | None, int] = {number: index for index, number in enumerate(numbers)}
-        for clip in clips:
-            clip.fold = renumbered.get(clip.fold)
-    return clips
+
+def _find_in_sub_folders(clips: Sequence[Clip], folder: Path) -> None:
+    """Published lists often leave out the folders or the suffix. This only applies where no file is as listed."""
+    if any("/" in clip.filename or os.path.isfile(clip.path) for clip in clips):
+        return
+    paths = defaultdict(list)
+    for path in find_audio(folder, problems=[]):
+        paths[path.name].append(path)
+        paths[path.stem].append(path)
+    for clip in clips:
+        if len(paths[clip.filename]) == 1:
+            clip.path = str(paths[clip.filename][0])
 
 
 def _place(clip: Clip, row: Row, used: set[str], problems: list[str]) -> None:

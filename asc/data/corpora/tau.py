@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from asc.data.audio import find_audio
+from asc.audio.search import find_audio
 from asc.data.corpora.base import PublicCorpus, listed_clip, listed_name
 from asc.data.corpora.zenodo import zenodo_set
 from asc.data.download import Download

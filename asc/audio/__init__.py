@@ -1,0 +1,1 @@
+"""Decoding, resampling, channels and the window rule. Nothing here imports torch."""

@@ -1,0 +1,44 @@
+"""Checks and changes of waveforms: float32 arrays of shape (samples, channels)."""
+
+import numpy as np
+import soxr
+
+from asc.errors import AscError
+
+LOWEST_RATE, HIGHEST_RATE = 4_000, 768_000
+LOUDEST_SAMPLE = 2.0**32  # float files are sometimes scaled like integers; far beyond that, powers overflow
+
+
+def check_rate(sample_rate: float, name: str) -> None:
+    if not LOWEST_RATE <= sample_rate <= HIGHEST_RATE:
+        raise AscError(
+            f"{name} has a sample rate of {sample_rate:g} Hz; {LOWEST_RATE:,} to {HIGHEST_RATE:,} Hz is supported."
+        )
+
+
+def check_samples(waveform: np.ndarray, name: str) -> None:
+    peak = max(waveform.max(), -waveform.min())
+    if not np.isfinite(peak):
+        raise AscError(f"{name} holds NaN or infinite samples.")
+    if peak > LOUDEST_SAMPLE:
+        raise AscError(f"{name} is damaged: it holds samples as large as {peak:.1e}.")
+
+
+def resample(waveform: np.ndarray, rate: float, new_rate: int) -> np.ndarray:
+    if rate == new_rate:
+        return waveform
+    resampled = soxr.resample(np.asfortranarray(waveform), rate, new_rate, quality="HQ")  # faster channel by channel
+    # Rounding the length up, as librosa does, keeps the last frame equal to the papers' features.
+    missing = int(-(-len(waveform) * new_rate // rate)) - len(resampled)
+    return np.hstack([resampled.T, np.zeros((waveform.shape[1], missing), np.float32)]).T if missing > 0 else resampled
+
+
+def fit_length(waveform: np.ndarray, samples: int) -> np.ndarray:
+    """Trim or loop. Padding with silence would shift the statistics that the networks pool."""
+    if len(waveform) >= samples:
+        return waveform[:samples]
+    return np.resize(waveform, (samples, waveform.shape[1]))
+
+
+def is_silent(waveform: np.ndarray) -> bool:
+    return not (waveform[::1000].any() or waveform.any())  # the sparse look settles nearly every clip

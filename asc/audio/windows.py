@@ -1,0 +1,84 @@
+"""The one rule that cuts recordings into clips, and clips into crops or segments."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+Span = tuple[int, int]
+"""A first sample, and the sample after the last."""
+
+
+def window_starts(total: int, length: int, hop: int) -> list[int]:
+    """Where each window starts. A last one, flush with the end, is added if half a hop is left over."""
+    last = max(total - length, 0)
+    starts = list(range(0, last + 1, hop))
+    if 2 * (last - starts[-1]) >= hop:
+        starts.append(last)
+    return starts
+
+
+def clip_spans(samples: int, sample_rate: int, clip_seconds: float) -> list[Span]:
+    """A recording's clips. Up to 1.5 clip lengths it stays one clip."""
+    length = round(clip_seconds * sample_rate)
+    if samples <= 1.5 * length:
+        return [(0, samples)]
+    return [(start, start + length) for start in window_starts(samples, length, length)]
+
+
+def cut_clips(blocks: Iterable[np.ndarray], sample_rate: int, clip_seconds: float) -> Iterator[tuple[int, np.ndarray]]:
+    """The clips of `clip_spans`, from a recording whose length is not known beforehand.
+
+    Args:
+        blocks: The recording in order, each block (samples, channels).
+
+    Yields:
+        The sample up to which a clip stands for the recording, and the clip. Less than half a clip at the end is
+        not cut; the last clip stands for it.
+    """
+    length = round(clip_seconds * sample_rate)
+    buffer, start = _Buffer(), 0
+    for block in blocks:
+        buffer.add(block)
+        while buffer.end - start > 2.5 * length:  # what remains is more than one clip, so the rule applies to it alike
+            yield start + length, buffer.take(start, start + length)
+            start += length
+    *earlier, last = clip_spans(buffer.end - start, sample_rate, clip_seconds)
+    for first, end in earlier:
+        yield start + end, buffer.take(start + first, start + end)
+    yield buffer.end, buffer.take(start + last[0], start + last[1])
+
+
+def cut_spans(blocks: Iterable[np.ndarray], spans: Sequence[Span]) -> Iterator[np.ndarray]:
+    """The samples of each span. Spans are in order of their starts, and may overlap."""
+    buffer, pending = _Buffer(), deque(spans)
+    for block in blocks:
+        buffer.add(block)
+        while pending and pending[0][1] <= buffer.end:
+            yield buffer.take(*pending.popleft())
+        buffer.forget_before(pending[0][0] if pending else buffer.end)
+
+
+class _Buffer:
+    """The blocks that are still needed: the samples from `start` to `end` of a recording."""
+
+    def __init__(self) -> None:
+        self._blocks: deque[np.ndarray] = deque()
+        self.start = self.end = 0
+
+    def add(self, block: np.ndarray) -> None:
+        self._blocks.append(block)
+        self.end += len(block)
+
+    def forget_before(self, sample: int) -> None:
+        while self._blocks and self.start + len(self._blocks[0]) <= sample:
+            self.start += len(self._blocks.popleft())
+
+    def take(self, first: int, end: int) -> np.ndarray:
+        self.forget_before(first)
+        parts, position = [], self.start
+        for block in self._blocks:
+            if position < end:
+                parts.append(block[max(first - position, 0) : end - position])
+            position += len(block)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
