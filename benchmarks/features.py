@@ -4,22 +4,28 @@ import os
 from collections.abc import Iterator
 
 from asc import hardware
-from benchmarks.harness import Bench, Row, row
+from benchmarks.harness import Bench, Row, Timing, row
 
 SMALL, LARGE = 20, 1020
+ROUNDS = 3  # asc and librosa take turns, and each keeps its best: a shared machine is only ever slower
 
 
 def beside_peers(bench: Bench) -> Iterator[Row]:
     corpora = {clips: bench.corpus(str(clips), clips) for clips in (SMALL, LARGE)}
-    timings = {}
-    for clips, settings in corpora.items():
-        timings[clips] = bench.asc("prepare", *settings)
-        bench.asc("cache", "clear")
-        yield row(f"{clips:,} clips, whole command", f"{timings[clips].seconds:.1f} s", timings[clips])
+    folder, cores = str(bench.folder / str(LARGE)), hardware.cores()
+    rounds: dict[int, list[Timing]] = {clips: [] for clips in corpora}
+    librosa = []
+    for _ in range(ROUNDS):
+        for clips, settings in corpora.items():
+            rounds[clips].append(bench.asc("prepare", *settings))
+            bench.asc("cache", "clear")
+        librosa.append(bench.peer("librosa_seconds_per_clip", folder, cores, 150 * cores))
+    timings = {clips: min(rounds[clips]) for clips in corpora}
+    for clips, timing in timings.items():
+        yield row(f"{clips:,} clips, whole command", f"{timing.seconds:.1f} s", timing)
 
     ours = (timings[LARGE].seconds - timings[SMALL].seconds) / (LARGE - SMALL)
-    folder, cores = str(bench.folder / str(LARGE)), hardware.cores()
-    peers = {"librosa": bench.peer("librosa_seconds_per_clip", folder, cores, 60 * cores)}
+    peers = {"librosa": min(librosa)}
     if python := os.environ.get("AUTRAINER_PYTHON"):
         peers["autrainer, two maps"] = bench.peer(
             "seconds_per_clip", folder, 100, python=python, module="autrainer_peer"

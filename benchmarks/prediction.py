@@ -3,7 +3,10 @@
 import statistics
 import time
 from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
 
+import av
 import soundfile
 
 import asc
@@ -32,6 +35,11 @@ def long_recordings(bench: Bench) -> Iterator[Row]:
     for minutes in (1, 180):
         timing = _timeline(bench, "s", minutes)
         yield row(f"a timeline of {minutes} min, one model", f"{timing.seconds:.1f} s", timing)
+    for suffix, codec in [("mp3", "libmp3lame"), ("m4a", "aac")]:
+        for minutes in (1, 180):
+            _write_compressed(bench.folder / f"long.{suffix}", codec, minutes)
+            timing = bench.asc("predict", "s", f"long.{suffix}", "--timeline")
+            yield row(f"the same for {minutes} min of {suffix.upper()}", f"{timing.seconds:.1f} s", timing)
 
 
 def student(bench: Bench) -> Iterator[Row]:
@@ -68,3 +76,18 @@ def _timeline(bench: Bench, model: str, minutes: int) -> Timing:
         for _ in range(minutes):
             file.write(minute)
     return bench.asc("predict", model, "long.wav", "--timeline")
+
+
+def _write_compressed(path: Path, codec: str, minutes: int) -> None:
+    """One minute is encoded, and its packets are repeated."""
+    frame = av.AudioFrame.from_ndarray(noise(60).T.astype("float32", order="C"), "fltp", "stereo")
+    frame.sample_rate = RATE
+    with av.open(path, "w") as file:
+        stream = file.add_stream(codec, RATE)
+        packets, position = [bytes(packet) for packet in stream.encode(frame)], 0
+        for content in packets * minutes:
+            packet = av.Packet(content)
+            packet.stream, packet.time_base, packet.pts, packet.dts = stream, Fraction(1, RATE), position, position
+            packet.duration = stream.codec_context.frame_size
+            position += packet.duration
+            file.mux(packet)

@@ -24,7 +24,9 @@ QUICK = ["excerpts.least_per_epoch=120", "batch_size=8", "trainer.max_epochs=3"]
 
 # Each command gets a process of its own, forked from one that has already spent the seconds on these imports.
 _processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload(["pytorch_lightning", "torchaudio", "sklearn.ensemble", "matplotlib.figure", "wandb"])
+_SLOW_IMPORTS = ["pytorch_lightning", "torchaudio", "sklearn.ensemble", "matplotlib.figure", "wandb", "scipy.stats"]
+_SLOW_IMPORTS += ["torch._dynamo", "torch.onnx", "onnxscript", "av", "jinja2", "rich.progress", "pydantic.main"]
+_processes.set_forkserver_preload(_SLOW_IMPORTS)
 
 
 class Finished(NamedTuple):

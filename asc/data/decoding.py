@@ -44,7 +44,7 @@ def extract_all(survey: Survey, front_end: MelFrontEnd, stores: Mapping[int, Fea
     def lacking(sound: Sound) -> list[int]:
         return [] if sound.silent else [layout for layout in stores if sound.digest not in stores[layout].rows]
 
-    def process(index: int, waveform: np.ndarray) -> tuple[Sound, dict[int, np.ndarray]]:
+    def process(index: int, waveform: np.ndarray) -> Sound:
         path = survey.clips[index].path
         rate = survey.files[path].sample_rate
         waveform = pick(waveform[: round(seconds * rate)], picked, path)  # what is trimmed off must not hide a copy
@@ -57,12 +57,14 @@ def extract_all(survey: Survey, front_end: MelFrontEnd, stores: Mapping[int, Fea
         sound = Sound(digest, is_silent(waveform), dual_mono)
         layouts = lacking(sound)
         if not layouts or survey.problems:  # with problems there will be no training, so just find the rest
-            return sound, {}
+            return sound
         with torch.inference_mode():
             maps = front_end(front_end.to_input(waveform, rate, seconds), layouts)
-            return sound, {layout: _stored(one) for layout, one in zip(layouts, maps, strict=True)}
+            for layout, one in zip(layouts, maps, strict=True):
+                stores[layout].add(digest, _stored(one))
+        return sound
 
-    def work(task: _Task) -> tuple[int, tuple[Sound, dict[int, np.ndarray]] | AscError]:
+    def work(task: _Task) -> tuple[int, Sound | AscError]:
         index, waveform = task
         if waveform is None:
             [(_, waveform)] = _read(survey, [index])
@@ -89,9 +91,7 @@ def extract_all(survey: Survey, front_end: MelFrontEnd, stores: Mapping[int, Fea
                 sounds.pop(keys[index], None)
                 survey.problems.append(checks.located(survey.clips[index], str(result)))
             else:
-                sound = sounds[keys[index]] = learnt[keys[index]] = result[0]
-                for layout, maps in result[1].items():
-                    stores[layout].add(sound.digest, maps)
+                sounds[keys[index]] = learnt[keys[index]] = result
             if len(learnt) == _CLIPS_PER_SAVE:
                 memo.remember(learnt)
                 learnt.clear()

@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -32,6 +33,7 @@ class FeatureStore:
         self._maps, self._index, self._seal = (self.folder / name for name in _FILES)
         self.rows: dict[str, int] = {}
         self._length = 0
+        self._adding = threading.Lock()
 
     @contextmanager
     def locked(self) -> Iterator["FeatureStore"]:
@@ -48,13 +50,15 @@ class FeatureStore:
                 self._write_seal()
 
     def add(self, digest: str, maps: np.ndarray) -> None:
-        if digest not in self.rows:
-            with self._maps.open("ab") as file:
-                file.write(maps.data)
-            with self._index.open("ab") as file:
-                file.write(np.array((digest, _checksum(digest.encode(), maps.data)), _ENTRY).tobytes())
-            self.rows[digest] = self._length
-            self._length += 1
+        entry = np.array((digest, _checksum(digest.encode(), maps.data)), _ENTRY).tobytes()
+        with self._adding:
+            if digest not in self.rows:
+                with self._maps.open("ab") as file:
+                    file.write(maps.data)
+                with self._index.open("ab") as file:
+                    file.write(entry)
+                self.rows[digest] = self._length
+                self._length += 1
 
     def open(self) -> np.ndarray:
         """Every row, as (rows, frames, bands, channels), read from disk on demand."""

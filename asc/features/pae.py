@@ -29,7 +29,7 @@ def primary_ambient(spectrum: Tensor, method: Method = "ls", bands: int = 1) -> 
 
 def to_planes(spectrum: Tensor) -> Tensor:
     """Complex (..., bins, frames) to real (..., 2, frames, bins): a plane each for real and imaginary."""
-    return torch.stack(torch.view_as_real(spectrum).transpose(-2, -3).unbind(-1), -3)
+    return torch.view_as_real(spectrum).transpose(-1, -3).contiguous()
 
 
 def primary_part(planes: Tensor, method: Method, bands: int = 1) -> tuple[Tensor, Tensor]:
