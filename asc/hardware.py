@@ -12,6 +12,7 @@ from typing import TypeVar
 import torch
 
 from asc.errors import AscError
+from asc.gpu_check import gpu_problem
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,12 +23,16 @@ def cores() -> int:
 
 
 def choose_device(wanted: str = "auto") -> torch.device:
-    """`auto` is a CUDA GPU if there is one, else the CPU."""
-    if wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available()):
+    """`auto` is a CUDA GPU if there is one, else the CPU. A GPU that torch cannot use is an error."""
+    if wanted == "cpu":
         return torch.device("cpu")
     kind, _, number = wanted.partition(":")
     if kind not in ("auto", "gpu", "cuda") or not (number or "0").isdigit():
         raise AscError(f"The device is auto, cpu, cuda or cuda:N, not {wanted}.")
+    if problem := gpu_problem(int(number) if number else None):
+        raise AscError(f"{problem}\nTo use the CPU instead, give trainer.accelerator=cpu (to predict, --device cpu).")
+    if wanted == "auto" and not torch.cuda.is_available():
+        return torch.device("cpu")
     if int(number or 0) >= torch.cuda.device_count():
         raise AscError(f"The device {wanted} was asked for, but torch finds no such CUDA GPU.")
     return torch.device("cuda", int(number) if number else torch.cuda.current_device())
