@@ -3,15 +3,14 @@
 usage: python -m asc.cache [clear [features|downloads]]
 
 `clear` alone removes the features, which are computed again when they are needed. Downloaded corpora go
-only when they are named. Studies and model files never depend on the cache. ASC_CACHE sets its folder.
+only when they are named, and only if they are as asc unpacked them. Studies and model files never depend on
+the cache. ASC_CACHE sets its folder.
 """
 
 from asc.commands.entry import run_command
 
 
 def main(arguments: list[str]) -> None:
-    import shutil
-
     from asc.console import print_table, size
     from asc.errors import AscError
     from asc.features.cache import clear_features
@@ -21,14 +20,11 @@ def main(arguments: list[str]) -> None:
     if arguments in (["clear"], ["clear", "features"]):
         clear_features()
     elif arguments == ["clear", "downloads"]:
-        # By name, since ASC_CACHE may be a folder that holds other things too.
-        for pattern in (
-            "corpora/T[AU][UT]-*acoustic-scenes-20*/",
-            "corpora/ESC-50-master*/",
-            f"demo/{'[0-9a-f]' * 16}/",
-        ):
-            for path in folder.glob(pattern):
-                shutil.rmtree(path)
+        from asc.data.corpora.demo import clear_demo
+        from asc.data.download import clear_downloads
+
+        clear_downloads()
+        clear_demo()
     elif arguments:
         raise AscError(f"{' '.join(arguments)} is not understood. Give nothing, `clear` or `clear downloads`.")
 

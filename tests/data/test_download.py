@@ -2,18 +2,22 @@
 
 import hashlib
 import io
+import re
 import shutil
 import threading
 import time
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from asc import AscError
 from asc.data import download
-from asc.data.download import Archive, Download, fetch
+from asc.data.corpora.demo import Demo, clear_demo
+from asc.data.download import Archive, Download, clear_downloads, fetch
 from tests.support import killed_on_opening, sound, write_audio, write_rows
 
 pytestmark = pytest.mark.usefixtures("own_cache")
@@ -24,6 +28,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server, asked = self.server, self.headers.get("Range")
         server.requests.append((self.path, asked, time.monotonic()))
+        server.agent = self.headers["User-Agent"]
         fault = server.faults.pop(0) if server.faults else None
         if isinstance(fault, int):
             self.send_response(fault)
@@ -111,6 +116,58 @@ def test_a_lasting_fault_is_named_and_keeps_what_was_done(server, offer, faults,
     fetch([offer])
     assert_whole(offer)
     assert [path for path, *_ in server.requests] == ["/2.zip"]
+
+
+def test_asc_names_itself(server, offer):
+    fetch([offer])
+    assert server.agent == f"asc/{version('asc-lab')}"
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_the_advice_after_a_refusal_works(server, offer, status):
+    no_checksum = publish(server, "3.zip", {"a.txt": "a"}, "other")._replace(md5=None, size=10**6)
+    other = Download("other", "free", (no_checksum,))
+    server.faults += [None, *[status] * 9]
+    with pytest.raises(AscError, match=f"HTTP {status}") as refusal:
+        fetch([offer, other])
+    for folder, listed in re.findall(r"Put into (.+), without unpacking:\n((?:  .+\n)+)", str(refusal.value)):
+        for url, name in re.findall(r"(\S+)  as (\S+)", listed):
+            with Path(folder, name).open("xb") as file:
+                file.write(server.files[url.removeprefix(server.url)])
+    fetch([offer, other])
+    assert_whole(offer)
+    assert (other.folder / "a.txt").exists() and len(server.requests) == 2
+
+
+def test_clearing_removes_downloads_but_no_copy(server, offer, capsys):
+    server.faults += [None, None, 404]
+    unfinished = offer._replace(name="unfinished")
+    with pytest.raises(AscError):
+        fetch([offer, unfinished])
+    copy = shutil.copytree(offer.folder, offer.folder.with_name("set-relabelled"))
+    clear_downloads()
+    assert list(copy.parent.glob("*/")) == [copy] and "Kept" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["audio/0.bin", "my-labels.csv"])
+def test_clearing_keeps_a_corpus_that_the_user_changed(offer, name, capsys):
+    fetch([offer])
+    (offer.folder / name).write_text("mine")
+    clear_downloads()
+    assert (offer.folder / name).read_text() == "mine" and (offer.folder / "audio/1.bin").exists()
+    assert f"{name} was added or changed" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_the_demo_names_a_full_disk_and_can_be_cleared(own_cache):
+    demo = Demo(name="demo", clip_seconds=0.5, seed=0, train_locations=1, test_locations=0, clips_per_location=1)
+    clip = Path(demo.recordings([])[0].path)
+    clip.unlink()
+    (clip.parents[1] / "next.wav").symlink_to("/dev/full")
+    with pytest.raises(OSError, match="No space left"):
+        demo.recordings([])
+    clear_demo()
+    assert not list((own_cache / "demo").iterdir())
 
 
 def test_size_and_licence_come_first_and_a_small_disk_is_refused(server, offer, capsys):

@@ -108,13 +108,14 @@ def test_a_cache_cleared_in_use_is_never_misread(corpus):
 
 def test_the_command_shows_and_clears_it(corpus, shell, own_cache):
     prepared(corpus)
-    downloaded = own_cache / "corpora" / "TUT-acoustic-scenes-2016-development"
-    downloaded.mkdir(parents=True)
-    foreign = [
-        write_audio(own_cache / name / "mine" / "a.wav", sound(0, 0.01)) for name in ("features", "corpora", "demo")
-    ]
+    generated = write_audio(own_cache / "demo/0123456789abcdef/audio/bus-north-0-0.wav", sound(0, 0.01))
+    folders = ["features/mine", "demo/mine", "demo/0123456789abcdef/audio", "corpora/mine"]
+    folders += ["corpora/ESC-50-master-relabelled", "corpora/TUT-acoustic-scenes-2016-development"]
+    foreign = [write_audio(own_cache / name / "a.wav", sound(0, 0.01)) for name in folders]
+    foreign.append(own_cache / "written")
+    foreign[-1].touch()
     assert "1.7 MB" in shell.ok("cache").out
     assert "1.7 MB" not in shell.ok("cache", "clear").out
-    assert not list(own_cache.glob("features/*/maps.f16")) and downloaded.exists()
-    shell.ok("cache", "clear", "downloads")
-    assert not downloaded.exists() and all(path.exists() for path in foreign)
+    assert not list(own_cache.glob("features/*/maps.f16")) and generated.exists()
+    assert shell.ok("cache", "clear", "downloads").err.count("Kept ") == 4
+    assert not generated.exists() and all(path.exists() for path in foreign)

@@ -1,6 +1,8 @@
 """The built-in corpus: seeded, synthetic binaural scenes. Its scores say nothing about real audio."""
 
-import shutil
+import io
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, ClassVar, NamedTuple
 
@@ -9,7 +11,7 @@ import soundfile
 from filelock import FileLock
 from pydantic import Field, NonNegativeInt
 
-from asc.console import progress
+from asc.console import note, progress
 from asc.data.corpora.base import Corpus
 from asc.data.manifest import Clip
 from asc.files import cache_folder, fingerprint
@@ -80,9 +82,27 @@ class Demo(Corpus):
             with progress("Generating the synthetic corpus", len(missing)) as advance:
                 for index in missing:
                     waveform = synthesise(SCENES[clips[index].label], *seeds[index], samples)
-                    soundfile.write(folder / "next.wav", waveform, RATE, "PCM_16")
-                    shutil.move(folder / "next.wav", clips[index].path)
+                    encoded = io.BytesIO()  # libsndfile would report a full disk only as "System error"
+                    soundfile.write(encoded, waveform, RATE, "PCM_16", format="WAV")
+                    (folder / "next.wav").write_bytes(encoded.getvalue())
+                    (folder / "next.wav").replace(clips[index].path)
                     advance(1)
+
+
+def clear_demo() -> None:
+    """Remove the generated clips from the cache, and no other file."""
+    clip_name = re.compile(rf"({'|'.join(SCENES)})-({'|'.join([*CITIES, UNSEEN_CITY])})-\d+-\d+\.wav")
+    for folder in (cache_folder() / "demo").glob("[0-9a-f]" * 16):
+        if folder.is_symlink() or not (folder / "audio").is_dir():
+            continue
+        clips = [path for path in (folder / "audio").iterdir() if clip_name.fullmatch(path.name)]
+        for path in [*clips, folder / "next.wav", folder / "lock"]:
+            path.unlink(missing_ok=True)
+        with suppress(OSError):  # not empty
+            (folder / "audio").rmdir()
+            folder.rmdir()
+        if folder.exists():
+            note(f"Kept {folder}: it holds files that asc did not make.")
 
 
 def _is_whole(path: Path, samples: int) -> bool:
