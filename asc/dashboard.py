@@ -3,7 +3,7 @@
 usage: python -m asc.dashboard [save|sync] [study=DIR]
 
   save    create a saved workspace in the study's W&B project (the default; needs the dashboard extra)
-  sync    upload the study's offline runs
+  sync    upload the study's offline runs, and those whose upload was given up
 
 Both need `wandb login`. By default the study is the one trained last.
 """
@@ -12,6 +12,7 @@ from asc.commands.entry import run_command
 
 
 def main(arguments: list[str]) -> int:
+    import os
     import subprocess
     import sys
 
@@ -20,7 +21,9 @@ def main(arguments: list[str]) -> int:
     from asc.errors import AscError
     from asc.scoring.dashboard import build_workspace
     from asc.study.folder import named_study
+    from asc.study.tracking import runs_to_sync
 
+    os.environ["WANDB_MODE"] = "online"  # left at offline after training, it would hide the login
     action = arguments.pop(0) if arguments[:1] in (["save"], ["sync"]) else "save"
     study = named_study(arguments)
     finished = [run for run in study.runs() if run.finished]
@@ -30,10 +33,11 @@ def main(arguments: list[str]) -> int:
         raise AscError("You are not logged in to W&B. Run `wandb login` first.")
     if action == "sync":
         folders = [run.folder for run in finished] + [study.folder / "ensemble"]
-        offline = [str(path) for folder in folders for path in folder.glob("wandb/offline-run-*")]
-        if not offline:
+        unsent = [str(path) for folder in folders for path in runs_to_sync(folder)]
+        if not unsent:
             raise AscError(f"{study} has no offline runs.")
-        return subprocess.run([sys.executable, "-m", "wandb", "sync", *offline], check=False).returncode
+        command = [sys.executable, "-m", "wandb", "sync", "--include-online", *unsent]
+        return subprocess.run(command, check=False).returncode
 
     settings = finished[0].settings
     try:
