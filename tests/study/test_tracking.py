@@ -74,6 +74,7 @@ def test_a_lost_server_delays_nothing_and_sync_makes_up_for_it(server, tmp_path,
     study = SimpleNamespace(folder=tmp_path, runs=lambda: [SimpleNamespace(folder=tmp_path, finished=True)])
     monkeypatch.setattr("asc.study.folder.named_study", lambda _: study)
     monkeypatch.setenv("WANDB_MODE", "offline")
+    monkeypatch.chdir(tmp_path)  # `wandb sync` writes its logs there
     assert dashboard.main(["sync"]) == 0
     assert "late_metric" in server.received
 
