@@ -1,5 +1,6 @@
 """`asc VERB ...` is `python -m asc.VERB ...`."""
 
+import os
 import runpy
 import sys
 
@@ -25,6 +26,8 @@ def main() -> None:
         print("\n".join(f"  {name:11}{purpose}" for name, purpose in VERBS.items()))
     elif verb in VERBS:
         del sys.argv[1]
+        if not sys.flags.safe_path:
+            sys.path.insert(0, os.getcwd())  # as python -m does, so that the user's own modules are found
         runpy.run_module(f"asc.{verb}", run_name="__main__", alter_sys=True)
     else:
         sys.exit(f"Error: there is no verb called {verb}.{suggest(verb, VERBS)} `asc --help` lists them.")

@@ -17,10 +17,7 @@ def build(setting: str, spec: Mapping[str, Any], *args: Any, **offered: Any) -> 
     """Call a spec's target with its arguments, and with those of `offered` that it has a parameter for."""
     arguments = dict(spec)
     name = arguments.pop("_target_", "")
-    try:
-        target = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise AscError(f"{setting}._target_={name} cannot be imported: {error}") from error
+    target = resolve(setting, name)
     parameters = inspect.signature(target).parameters
     try:
         return target(*args, **{key: offered[key] for key in offered if key in parameters} | arguments)
@@ -28,6 +25,13 @@ def build(setting: str, spec: Mapping[str, Any], *args: Any, **offered: Any) -> 
         raise AscError(explain(error, f"{setting}.")) from error
     except (TypeError, ValueError) as error:
         raise AscError(f"The {setting} settings do not suit {name}: {error}") from error
+
+
+def resolve(setting: str, name: str) -> Any:
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        raise AscError(f"{setting}._target_={name} cannot be imported: {error}") from error
 
 
 def explain(error: ValidationError, prefix: str = "") -> str:
@@ -41,5 +45,7 @@ def explain(error: ValidationError, prefix: str = "") -> str:
             lines.append(f"The setting {setting} is missing.")
         else:
             reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-            lines.append(f"{setting}={problem['input']} is not valid: {reason}.")
+            lines.append(
+                f"{setting}={problem['input']} is not valid: {reason}." if problem["loc"] else f"{reason.capitalize()}."
+            )
     return "\n".join(lines)

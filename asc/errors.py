@@ -1,5 +1,6 @@
 """The one exception that a user can cause."""
 
+import errno
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from importlib.util import find_spec
@@ -9,6 +10,14 @@ MOST_PROBLEMS_SHOWN = 200
 
 class AscError(Exception):
     """Says what is wrong, where, and what to do. Commands print it without a traceback."""
+
+
+def describe_error(error: Exception) -> str:
+    """For a message. A full disk is named as such."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        where = f" while writing {error.filename}" if error.filename else ""
+        return f"The disk is full{where} ({error.strerror}). Make room, and run the same command again."
+    return str(error) if isinstance(error, AscError | OSError) else f"{type(error).__name__}: {error}"
 
 
 def refuse_any(problems: Sequence[str], where: str) -> None:

@@ -14,8 +14,14 @@ def main(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
 
     from asc.inference.onnx import export_onnx
+    from asc.outputs import Outputs
+    from asc.study.sources import find_model_file
 
-    print(export_onnx(options.model, options.onnx, options.run, options.trust))
+    model_file = find_model_file(options.model)
+    outputs = Outputs("export", [options.onnx], [model_file], options.force)
+    graph, signature = export_onnx(model_file, options.run, options.trust)
+    outputs.write(options.onnx, graph)
+    print(f"{options.onnx}: {signature}")
 
 
 if __name__ == "__main__":

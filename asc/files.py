@@ -1,13 +1,15 @@
 """Where files are kept, and writing them so that none is ever seen half-written."""
 
 import csv
+import glob
+import hashlib
+import io
 import json
 import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -31,6 +33,11 @@ def fingerprint(value: Any) -> str:
     return xxhash.xxh3_64_hexdigest(json.dumps(value, sort_keys=True).encode())
 
 
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
+
+
 def shown(path: Path) -> str:
     """A path as the user would type it from here."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
@@ -46,26 +53,39 @@ def require_space(folder: Path, needed: float, purpose: str) -> None:
         )
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a scratch path, which takes the place of `path` once it is whole and on disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
-        yield scratch
-        with scratch.open("r+b") as file:
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+def is_stream(path: Path) -> bool:
+    """Whether it is /dev/stdout, a pipe or the like, which is written to and never replaced."""
+    if re.match(r"/dev/(std|fd/)|/proc/", os.path.abspath(path)):
+        return True
+    return path.exists() and not (path.is_file() or path.is_dir())
 
 
 def write_bytes(path: Path, content: bytes | memoryview) -> None:
-    if path.is_symlink() or (path.exists() and not path.is_file()):  # /dev/stdout, say, must not be replaced
-        path.write_bytes(content)
+    """The file, or the one that it links to, is replaced only once the new one is whole and on disk."""
+    if is_stream(path):
+        with path.open("ab") as stream:
+            stream.write(content)
         return
-    with replacing(path) as scratch:
-        scratch.write_bytes(content)
+    path = Path(os.path.realpath(path))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    prefix = f".{path.name}." if len(os.fsencode(path.name)) < 200 else f".{fingerprint(path.name)}."
+    scratch = path.with_name(f"{prefix}{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with scratch.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, scratch)
+        scratch.replace(path)
+    except OSError as error:
+        superseded = isinstance(error, FileNotFoundError) and path.exists()  # by a writer that has just tidied up
+        if not superseded:
+            raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        scratch.unlink(missing_ok=True)
+    for leftover in path.parent.glob(f"{glob.escape(prefix)}{'[0-9a-f]' * 8}.partial"):  # of writers that were killed
+        leftover.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -77,8 +97,9 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def write_array(path: Path, array: np.ndarray) -> None:
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        np.save(file, array)
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    write_bytes(path, buffer.getbuffer())
 
 
 def print_csv(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
@@ -88,8 +109,20 @@ def print_csv(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        print_csv(file, rows)
+    text = io.StringIO()
+    print_csv(text, rows)
+    write_text(path, text.getvalue())
+
+
+def class_columns(labels: Sequence[str], other_columns: Sequence[str]) -> list[str]:
+    """A header for each class's probability: its label, or `label (class)` where another column has that name."""
+    taken, columns = {*labels, *other_columns}, []
+    for label in labels:
+        column = label
+        while label in other_columns and column in taken:
+            column += " (class)"
+        columns.append(column)
+    return columns
 
 
 def read_csv(path: Path) -> list[list[str]]:

@@ -5,6 +5,7 @@ defaults:
   - experiment: yang2019
   - data: demo
   - optional scale: ${data}-${experiment}
+  - optional scale/network: ${data}-${experiment}-${network}
   - debug: null
   - override hydra/job_logging: disabled
   - override hydra/hydra_logging: disabled

@@ -7,6 +7,7 @@ import numpy as np
 from asc.errors import AscError
 
 _DEAD = 10 ** (-30 / 10)  # a channel's power against the other's
+_HISS = 10 ** (-60 / 10)  # of full scale: an input with nothing plugged in stays below this
 _CANCELLED = 10 ** (-15 / 10)  # the mix's power against the channels' mean
 # What two channels do not share, against what they do. Real binaural scenes stay above -17 dB, and above -7 dB once
 # their rumble is filtered out. Mono through MP3, AAC, Vorbis or Opus stays below -28 and -14 dB.
@@ -34,7 +35,7 @@ def repair(waveform: np.ndarray) -> np.ndarray:
         return waveform
     covariance = _covariance(waveform[:: _step(waveform)])
     powers = covariance.diagonal()
-    dead = len(powers) == 2 and powers.min() < _DEAD * powers.max()
+    dead = len(powers) == 2 and (powers.min() < _DEAD * powers.max() or _is_unplugged(waveform, covariance))
     cancelled = covariance.mean() < _CANCELLED * powers.mean() / (len(powers) - 1)
     if dead or cancelled:
         return np.repeat(waveform[:, [powers.argmax()]], len(powers), axis=1)
@@ -48,6 +49,15 @@ def is_dual_mono(waveform: np.ndarray) -> bool:
     step = _step(waveform)
     slopes = waveform[1::step] - waveform[:-1:step]
     return _unshared(waveform[::step]) < _UNSHARED and _unshared(slopes) < _UNSHARED_WITHOUT_RUMBLE
+
+
+def _is_unplugged(waveform: np.ndarray, covariance: np.ndarray) -> bool:
+    """Whether the weaker of two channels is faint white noise that has nothing to do with the other."""
+    weak, strong = sorted(covariance.diagonal())
+    if weak >= min(_HISS, strong / 4) or covariance[0, 1] ** 2 > 0.05**2 * weak * strong:
+        return False
+    channel, step = waveform[:, covariance.diagonal().argmin()], _step(waveform)
+    return bool((channel[1::step] - channel[:-1:step]).var() > weak)  # for white noise it is twice as large
 
 
 def _step(waveform: np.ndarray) -> int:

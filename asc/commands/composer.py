@@ -1,5 +1,6 @@
 """Hydra's command line: parsing it, composing configs from it, and putting its errors plainly."""
 
+import argparse
 import os
 import re
 import sys
@@ -8,7 +9,6 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import hydra
-from hydra._internal.utils import get_args_parser
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -31,7 +31,7 @@ _READABLE = re.compile(r"""[\w,]*|'.*'|".*\"""", re.ASCII)
 
 class Composer:
     def __init__(self, config_name: str, arguments: Sequence[str]) -> None:
-        parser = get_args_parser()
+        parser = _hydra_flags()
         flags = parser.parse_intermixed_args(arguments)
         self.config_name = config_name
         self.overrides = [_literal_path(override) for override in flags.overrides]
@@ -41,15 +41,27 @@ class Composer:
             self.overrides.append(f"hydra.searchpath=[{quoted('file://' + os.path.abspath(flags.config_dir))}]")
         self.multirun: bool = flags.multirun
         GlobalHydra.instance().clear()
-        if flags.cfg or flags.info or flags.hydra_help or flags.shell_completion:
-            sys.argv[1:] = [_literal_path(argument) for argument in arguments]
-            hydra.main("pkg://asc.conf", config_name, version_base="1.3")(lambda _: None)()
-            sys.exit(0)
-        if flags.config_name or flags.config_path:
+        if flags.config_name:
             raise AscError("Add your own configs with --config-dir DIR, and choose them as in experiment=NAME.")
         self._check_syntax()
         hydra.initialize_config_module("asc.conf", job_name=config_name, version_base="1.3")
         self.loader = GlobalHydra.instance().config_loader()
+        if flags.cfg or flags.info or flags.hydra_help:
+            self._show(flags, parser)
+            sys.exit(0)
+        if flags.resolve or flags.package:
+            raise AscError("--resolve and --package go with --cfg job.")
+
+    def _show(self, flags: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
+        self.compose(self.overrides)  # a mistake is put plainly
+        instance = GlobalHydra.instance().hydra
+        assert instance is not None
+        if flags.cfg:
+            instance.show_cfg(self.config_name, self.overrides, flags.cfg, flags.package, flags.resolve)
+        elif flags.info:
+            instance.show_info(flags.info, self.config_name, self.overrides)
+        else:
+            instance.hydra_help(self.config_name, parser, flags)
 
     def compose(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
         try:
@@ -92,6 +104,23 @@ class Composer:
             return " Another of these settings has removed it."
         nested = [name for name in known if name.endswith(f".{setting}")]
         return f" Did you mean {nested[0]}?" if nested else suggest(setting, known)
+
+
+def _hydra_flags() -> argparse.ArgumentParser:
+    """Hydra's own parser cannot be built on Python 3.14."""
+    parser = argparse.ArgumentParser("asc", usage="asc VERB [-m] [SETTING=VALUE ...]", add_help=False)
+    parser.add_argument("overrides", nargs="*", help="settings, as NAME=VALUE")
+    parser.add_argument("--multirun", "-m", action="store_true", help="run a sweep")
+    parser.add_argument("--run", "-r", action="store_false", dest="multirun", help="run one job (the default)")
+    parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"], help="print the settings")
+    parser.add_argument("--resolve", action="store_true", help="with --cfg: fill in interpolations")
+    parser.add_argument("--package", "-p", help="with --cfg: print only this section")
+    topics = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
+    parser.add_argument("--info", "-i", nargs="?", const="all", choices=topics, help="print how they are composed")
+    parser.add_argument("--config-dir", "-cd", help="add your own configs")
+    parser.add_argument("--config-name", "-cn", "--config-path", "-cp", help="not supported")
+    parser.add_argument("--hydra-help", action="store_true", help="print this help")
+    return parser
 
 
 def checked(model: type[Settings], config: DictConfig) -> Settings:

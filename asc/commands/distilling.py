@@ -13,7 +13,7 @@ from pydantic import PositiveFloat
 from asc.commands.composer import Composer, key_of, quoted
 from asc.commands.corpus import readable_corpus
 from asc.commands.describe import print_costs
-from asc.commands.ensembling import StudyChoice, home_of, open_panel, write_results
+from asc.commands.ensembling import StudyChoice, home_of, open_panel, result_files, write_results
 from asc.commands.sweep import Job, Sweep, folder_name
 from asc.commands.training import fitted_to_corpus, train
 from asc.console import command, counted, note
@@ -26,6 +26,7 @@ from asc.scoring.panel import Panel
 from asc.scoring.provenance import ensemble_command
 from asc.study.folder import FORMAT_VERSION, Study, difference
 from asc.study.settings import RunSettings, Section
+from asc.study.sources import why_stale
 from asc.training.assembly import blueprint_of, check_suits, try_classifier
 from asc.training.teachers import Teachers
 
@@ -156,7 +157,7 @@ def _add_to_report(panel: Panel, home: Path, study: Study) -> None:
         note(f"\nTo see it beside its teachers: {ensemble_command(panel)}")
         return
     with FileLock(folder / ".lock"):
-        write_results(folder, home.name, results | {"costs": costs}, panel)
+        write_results(result_files(folder, force=True), folder, home.name, results | {"costs": costs}, panel)
     note(f"\nReport  {shown(folder / 'report.html')}")
 
 
@@ -166,6 +167,11 @@ def _current_results(folder: Path, panel: Panel) -> dict[str, Any]:
     with suppress(OSError, ValueError, KeyError):
         results = json.loads((folder / "results.json").read_bytes())
         scored = results["provenance"]["data_fingerprint"], results["folds"], list(results["members"])
-        if results["costs"] and "groups" in results and scored == (panel.manifest.fingerprint, panel.folds, members):
+        if (
+            results["costs"]
+            and "unscored_systems" in results
+            and not why_stale(folder)
+            and scored == (panel.manifest.fingerprint, panel.folds, members)
+        ):
             return results
     return {}

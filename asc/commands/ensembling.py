@@ -1,5 +1,6 @@
 """`asc.ensemble`: fit the systems, score them, and write the results."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,14 +10,16 @@ from pydantic import Field, NonNegativeInt
 from asc.commands.composer import Composer, checked_values
 from asc.console import command, note, print_table, printable, progress
 from asc.errors import AscError
-from asc.files import shown, write_json, write_text
-from asc.scoring.bundle import write_ensemble_file
+from asc.files import shown
+from asc.outputs import Outputs
+from asc.scoring.bundle import ensemble_file
 from asc.scoring.dashboard import log_ensemble
 from asc.scoring.panel import Panel
 from asc.scoring.provenance import provenance
 from asc.scoring.report import render_report
 from asc.scoring.results import gather_results
-from asc.scoring.systems import ForestSettings, fit_system, plan_systems
+from asc.scoring.stacking import ForestSettings
+from asc.scoring.systems import default_system, fit_system, plan_systems
 from asc.scoring.wording import (
     SYNTHETIC,
     cautions,
@@ -29,6 +32,7 @@ from asc.scoring.wording import (
 )
 from asc.study.folder import OUTPUTS, Study
 from asc.study.settings import Section, Tracking
+from asc.study.sources import SOURCES_FILE, describe_sources
 
 
 class StudyChoice(Section):
@@ -38,6 +42,7 @@ class StudyChoice(Section):
 
 
 class EnsembleSettings(StudyChoice):
+    force: bool
     seed: NonNegativeInt
     forest: ForestSettings
     wandb: dict[str, Any]
@@ -62,8 +67,9 @@ def ensemble(composer: Composer) -> None:
     panel = open_panel(settings)
     home = home_of(panel)
     name, folder = home.name, settings.out or home / "ensemble"
-    if (folder / "config.yaml").exists() or folder.is_file():
-        raise AscError(f"out={shown(folder)} is a run or a file, which the ensemble would overwrite.")
+    if folder.resolve().parent.name == "runs" and Study(folder.resolve().parent.parent).exists:
+        raise AscError(f"out={shown(folder)} is a run, which the ensemble would overwrite.")
+    outputs = result_files(folder, force=settings.force or not settings.out)
     trained_with = panel.members[0].first_run.settings
     tracking = {
         key: trained_with.get(f"wandb.{key}") if value is None else value for key, value in settings.wandb.items()
@@ -77,22 +83,29 @@ def ensemble(composer: Composer) -> None:
         for system in systems:
             fit_system(panel, system, settings.forest, settings.seed)
             advance(1)
-    results = gather_results(panel, systems, home)
+    default = default_system(panel, systems, settings.forest, settings.seed)
+    results = gather_results(panel, systems, default, home)
     results["provenance"] = provenance(panel, settings.model_dump(mode="json"), composer.overrides)
 
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
-        write_ensemble_file(folder / "model.safetensors", panel, systems)
-        write_results(folder, name, results, panel)
+        outputs.write(folder / "model.safetensors", ensemble_file(panel, systems, default))
+        outputs.write(folder / SOURCES_FILE, describe_sources(folder, panel.runs))
+        write_results(outputs, folder, name, results, panel)
+        _print_results(results)
         log_ensemble(wandb_settings, folder, name, results)
-    _print_results(results)
     note(f"\nReport  {shown(folder / 'report.html')}")
     note(f"Next: {command('predict', shown(folder / 'model.safetensors'))} AUDIO...")
 
 
-def write_results(folder: Path, name: str, results: dict[str, Any], panel: Panel) -> None:
-    write_json(folder / "results.json", results)
-    write_text(folder / "report.html", render_report(name, results, panel))
+def result_files(folder: Path, force: bool) -> Outputs:
+    paths = [folder / name for name in ("model.safetensors", SOURCES_FILE, "results.json", "report.html")]
+    return Outputs("ensemble", paths, [], force, "force=true")
+
+
+def write_results(outputs: Outputs, folder: Path, name: str, results: dict[str, Any], panel: Panel) -> None:
+    outputs.write(folder / "results.json", (json.dumps(results, indent=2, ensure_ascii=False) + "\n").encode())
+    outputs.write(folder / "report.html", render_report(name, results, panel).encode())
 
 
 def _print_results(results: dict[str, Any]) -> None:
@@ -114,6 +127,10 @@ def _print_results(results: dict[str, Any]) -> None:
         if rows:
             print()
             print_table([kind, "accuracy", "95% interval", "class-averaged", "log loss"], rows)
+    if results["scored_on"] and results["unscored_systems"]:
+        print(
+            f"\nAlso in the model file, with no held-out clips to score them: {', '.join(results['unscored_systems'])}."
+        )
     if results["comparisons"]:
         print()
         rows = [

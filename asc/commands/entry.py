@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from asc.errors import AscError
+from asc.errors import AscError, describe_error
 
 
 def run_command(main: Callable[[list[str]], int | None], usage: str | None = None) -> NoReturn:
@@ -28,7 +28,7 @@ def run_command(main: Callable[[list[str]], int | None], usage: str | None = Non
     except (AscError, OSError) as error:
         if os.environ.get("HYDRA_FULL_ERROR"):
             raise
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {describe_error(error)}")
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         sys.exit(130)
@@ -43,3 +43,4 @@ def stop_on_sigterm() -> None:
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="a model.safetensors, or a run's or study's folder")
     parser.add_argument("--trust", action="store_true", help="let the file import code from outside asc")
+    parser.add_argument("--force", action="store_true", help="replace an output file that asc did not write")

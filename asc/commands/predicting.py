@@ -9,13 +9,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from asc import hardware
-from asc.audio.decoder import SUFFIXES
 from asc.audio.search import find_audio
 from asc.console import counted, note, progress
 from asc.errors import AscError, some_of
-from asc.files import write_bytes
 from asc.inference import formats
 from asc.inference.predictor import Verdict, load
+from asc.outputs import Outputs
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _SUBMISSIONS = ("dcase", "kaggle")
@@ -31,6 +30,12 @@ def predict(options: argparse.Namespace) -> int:
     _check(options, form, paths)
     model = load(options.model, device=options.device, trust=options.trust)
     systems = model.systems if options.system == "all" else [options.system]
+    targets = [options.output]
+    if options.system == "all":
+        suffix = {"table": "txt", "json": "json"}.get(form, "csv")
+        targets = [options.output / f"{_file_name(system)}.{suffix}" for system in model.systems]
+    named = [path for path in (*targets, options.audacity, options.plot) if path]
+    outputs = Outputs("predict", named, [*paths, model.path], options.force)
     if model.synthetic:
         note("This model was trained on synthetic audio; its answers say nothing about real recordings.")
 
@@ -43,17 +48,20 @@ def predict(options: argparse.Namespace) -> int:
             else:
                 verdicts[path] = verdict
 
-    for number, system in enumerate(systems if verdicts else []):
-        text = io.StringIO()
-        formats.write(text, form, formats.Answers(model.labels, verdicts, number, options.timeline))
-        suffix = {"table": "txt", "json": "json"}.get(form, "csv")
-        _put(options.output / f"{system}.{suffix}" if options.system == "all" else options.output, text.getvalue())
-    for verdict in verdicts.values() if options.audacity else []:
-        _put(options.audacity, formats.audacity_labels(verdict.segments(model.labels)))
-    for path, verdict in verdicts.items() if options.plot else []:
-        from asc.inference.plot import timeline_plot
+    if verdicts:
+        for number, target in enumerate(targets):
+            text = io.StringIO()
+            formats.write(text, form, formats.Answers(model.labels, verdicts, number, options.timeline))
+            _put(outputs, target, text.getvalue())
+        path, verdict = next(iter(verdicts.items()))  # the only one, for the next two
+        if options.audacity:
+            _put(outputs, options.audacity, formats.audacity_labels(verdict.segments(model.labels)))
+        if options.plot:
+            from asc.inference.plot import timeline_plot
 
-        write_bytes(options.plot, timeline_plot(path.name, model.labels, verdict, options.plot.suffix[1:].lower()))
+            outputs.write(
+                options.plot, timeline_plot(path.name, model.labels, verdict, options.plot.suffix[1:].lower())
+            )
     if failures and verdicts:
         note(f"{counted(len(verdicts), 'file')} classified, {failures:,} not.")
     return int(failures > 0)
@@ -89,22 +97,20 @@ def _check(options: argparse.Namespace, form: str, paths: Sequence[Path]) -> Non
         raise AscError(f"--plot {options.plot} should end in {', '.join(_PLOT_SUFFIXES)}.")
     if options.system == "all" and (options.output is None or options.output.is_file()):
         raise AscError("--system all writes a file for each system, so it needs --output FOLDER.")
-    if options.output and options.output in (options.audacity, options.plot):
-        raise AscError(f"{options.output} is named for two results.")
-    for output in filter(None, [options.output if options.system != "all" else None, options.audacity]):
-        if output.is_dir():
-            raise AscError(f"{output} is a folder; name a file to write.")
-        if output.suffix.lower() in (*SUFFIXES, ".safetensors"):
-            raise AscError(f"{output} is the name of audio or of a model, which is never overwritten with results.")
     names = Counter(path.stem if form == "kaggle" else path.name for path in paths)
     if form in _SUBMISSIONS and (twice := [name for name, count in names.items() if count > 1]):
         raise AscError(f"--format {form} names clips without their folders, and these occur twice: {some_of(twice)}.")
 
 
-def _put(path: Path | None, text: str) -> None:
+def _file_name(system: str) -> str:
+    """A model file's names must not lead out of the folder."""
+    return re.sub(r"[/\\]", "_", system)
+
+
+def _put(outputs: Outputs, path: Path | None, text: str) -> None:
     content = text.encode(errors="surrogateescape")  # a file's name need not be valid Unicode
     if path is None:
         sys.stdout.buffer.write(content)
     else:
-        write_bytes(path, content)
+        outputs.write(path, content)
         note(f"Wrote {path}")

@@ -13,11 +13,12 @@ from asc.data.checks import note_absent_classes
 from asc.data.manifest import Manifest
 from asc.errors import some_of
 from asc.files import cache_folder
-from asc.training.assembly import check_suits
+from asc.training.assembly import check_suits, device_of
 
 
 def prepare(sweep: Sweep, job: Job) -> None:
     hardware.keep_freed_memory()
+    device_of(job.settings)  # a GPU that cannot be used is named before the download
     build("data", job.settings.data).fetch()
     corpus = readable_corpus(job)
     fitted = fitted_to_corpus(sweep, job)

@@ -48,6 +48,7 @@ class Sweep:
     def __init__(self, arguments: Sequence[str]) -> None:
         self.composer = Composer("train", arguments)
         self._defaults: dict[tuple[str, ...], RunSettings] = {}
+        self._moved: dict[Path, Path | None] = {}
 
     def names(self, setting: str) -> bool:
         return setting in map(key_of, self.composer.overrides)
@@ -103,7 +104,10 @@ class Sweep:
 
     def default_folder(self, settings: RunSettings, overrides: Sequence[str]) -> Path:
         words = [str(settings.data.get("name")), settings.experiment.name]
-        return OUTPUTS / folder_name(words, self.changes(settings, overrides))
+        folder = OUTPUTS / folder_name(words, self.changes(settings, overrides))
+        if folder not in self._moved:
+            self._moved[folder] = None if folder.exists() else _moved_study(settings, folder_name(words, {}))
+        return self._moved[folder] or folder
 
     def changes(self, settings: RunSettings, overrides: Sequence[str]) -> dict[str, Any]:
         """The shared settings that differ from the defaults of the data and the experiment."""
@@ -111,6 +115,24 @@ class Sweep:
         if choices not in self._defaults:
             self._defaults[choices] = self.composer.settings(RunSettings, choices)
         return {key: settings.flat.get(key) for key in sorted(settings.differences(self._defaults[choices].flat))}
+
+
+def _moved_study(settings: RunSettings, prefix: str) -> Path | None:
+    """A default folder is named after absolute paths. This finds it once it has moved together with them."""
+    for folder in sorted(OUTPUTS.glob(f"{prefix}-*-{'[0-9a-f]' * 6}/")):
+        run = next((run for run in Study(folder).runs() if run.holds_work), None)
+        if run is None or Path(run.settings["study"]).name != folder.name:
+            continue
+        stored = dict(run.settings)
+        if settings.trainer.precision == "auto":
+            stored["trainer.precision"] = "auto"
+        for key in (*PATH_SETTINGS, "module.weights"):
+            if stored.get(key) and stored[key] != settings.flat.get(key):
+                from_study = os.path.relpath(stored[key], stored["study"])
+                stored[key] = os.path.abspath(folder / from_study)
+        if not settings.differences(stored):
+            return folder
+    return None
 
 
 def folder_name(words: Sequence[str], changed: dict[str, Any]) -> str:

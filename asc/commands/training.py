@@ -9,15 +9,16 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from asc import hardware
-from asc.commands.composer import checked
+from asc.commands.composer import checked, key_of
 from asc.commands.corpus import describe_corpus, describe_groups, note_band_limit, readable_corpus
 from asc.commands.describe import print_runs
-from asc.commands.entry import stop_on_sigterm
+from asc.commands.signals import job_signals
 from asc.commands.sweep import Job, Sweep
 from asc.console import counted, hide_progress, note, watched_progress
 from asc.data.checks import note_absent_classes
 from asc.errors import AscError, some_of
 from asc.study.folder import Study
+from asc.study.idle_settings import idle_settings
 from asc.study.settings import RunSettings
 from asc.training.assembly import check_suits, corpus_of, crop_fits, device_of, precision_of, version_of
 from asc.training.devices import Slots, jobs_that_fit
@@ -40,6 +41,7 @@ def train(sweep: Sweep, jobs: Sequence[Job], before_runs: Callable[[Study, list[
     rehearse_jobs([job for group in groups for job in group if not _is_done(job)])
     for group in groups:
         _open_study(group)
+        _note_idle_settings(sweep, group)
         before_runs(group[0].study, [job.settings for job in group])
 
     failures = _launch(sweep, [job for group in groups for job in group])
@@ -103,6 +105,16 @@ def _open_study(jobs: Sequence[Job]) -> None:
         study.write_plan(jobs[0].shared_overrides, [job.settings for job in jobs])
 
 
+def _note_idle_settings(sweep: Sweep, jobs: Sequence[Job]) -> None:
+    settings = jobs[0].settings
+    own_folds, device = corpus_of(settings).survey.has_own_folds, device_of(settings)
+    typed = map(key_of, sweep.composer.overrides)
+    for line in idle_settings(typed, [job.settings for job in jobs], own_folds, device.type == "cuda"):
+        note(line)
+    if precision_of(settings) == "bf16-mixed" and not hardware.has_bf16(device):
+        note("This study trains in bf16, which this hardware only emulates: it will be slow.")
+
+
 def _launch(sweep: Sweep, jobs: Sequence[Job]) -> dict[str, str]:
     """Train what is unfinished, then wait for what other processes hold. Returns the failures by run."""
     failures: dict[tuple[str, str], str] = {}
@@ -134,11 +146,11 @@ def _key(job: Job) -> tuple[str, str]:
     return str(job.study.folder), job.settings.name
 
 
+@job_signals()
 def _task(titles: _Titles, wait: bool, folder: Path, places: int, config: DictConfig) -> str | None:
     """Runs in this process, or wherever the launcher sends it."""
     from asc.training.job import run_job
 
-    stop_on_sigterm()  # submitit ignores it, but Slurm sends it to requeue a job
     settings = checked(RunSettings, config)
     title, overrides = titles[str(settings.study), settings.name]
     if places > 1:

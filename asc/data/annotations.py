@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from asc.audio.search import find_audio, is_hidden
 from asc.console import counted, note
@@ -12,10 +12,10 @@ from asc.data.ranges import fold_in_times, split_range
 from asc.errors import AscError, some_of
 
 _SUFFIXES = (".txt", ".tsv", ".csv")
-_LABEL_TRACK = re.compile(r'\s*"?-?[\d.,:]+"?\s+"?-?[\d.,:]+')
+_LABEL_TRACK = re.compile(r'\s*"?-?\d[\d.,:Ee+-]*"?\s+"?-?\d')
 _RAVEN_HEADER = re.compile(r"begin.time", re.IGNORECASE)
 _RAVENS_OWN = re.compile(r"selection|view|channel|begin .*|end .*|.*\(.*\)")  # these describe a box, not a recording
-_ADDED_TO_NAME = re.compile(r"\.[^.]*$|[ _-]+(labels?|annotations?|selections?)$")
+_ADDED_TO_NAME = re.compile(r"[ ._-]+(labels?|annotations?|selections?|table(\.\d+)?|birdnet|txt)$")
 
 
 def read_annotations(folder: Path, root: Path, columns: Columns, problems: list[str]) -> list[Row]:
@@ -66,9 +66,14 @@ def _read_table(path: Path, text: str, recording: str, columns: Columns, problem
         columns = Columns()
     else:
         rows = read_list(path, ["label"], problems, columns=columns)
-    sources = {cell for row in rows for key, cell in row.cells.items() if bare_name(key) in ("beginfile", "filename")}
-    if len(sources - {""}) > 1:
-        raise AscError(f"{path} covers several recordings. Save one table for each.")
+    columns_of_files = ("beginfile", "beginpath", "endfile", "endpath", "filename")
+    sources = {cell for row in rows for key, cell in row.cells.items() if cell and bare_name(key) in columns_of_files}
+    others = {PureWindowsPath(source).stem.casefold() for source in sources} - {Path(recording).stem.casefold()}
+    if others:
+        raise AscError(
+            f"{path} has selections in {some_of(sorted(others), 3)}, not only in {recording}. Save one table for each "
+            "recording, or give this one as data.manifest, with 'data.columns.filename=Begin File'."
+        )
     for row in rows:
         row.cells["filename"] = recording
     timed = []

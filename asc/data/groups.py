@@ -12,9 +12,15 @@ from asc.data.manifest import Clip
 from asc.data.stems import stems
 from asc.errors import AscError, some_of
 
-# The coarsest first. Each also counts with "id" or "name" after it.
-_COLUMNS = ["location", "site", "place", "station", "deployment", "identifier", "session", "recording"]
-_COLUMNS += ["srcfile", "sourcefile", "fsid", "video", "ytid"]
+# The coarsest first. Each also counts with "id", "name" or "code" after it.
+_COLUMNS = ["location", "site", "place", "station", "sensorid", "deployment", "identifier", "session", "speaker"]
+_COLUMNS += ["recording", "recid", "srcfile", "sourcefile", "sourceid", "originalfile", "parentfile"]
+_COLUMNS += ["fsid", "freesoundid", "videoid", "youtubeid", "ytid"]
+# Folders that sort by format, device or processing. One recording may lie in several.
+_NOT_A_PLACE = re.compile(
+    r"(wav|mp3|flac|ogg|m4a|audio|mono|stereo|left|right|zoom|phone|device|mic|batch|part|chunk"
+    r"|raw|clean|orig|original|aug|augmented|noise|noisy|pitch|reverb|slow|fast)s?\d*"
+)
 
 Keys = list[str]
 """One for each recording. Recordings with the same key belong together; an empty key says nothing."""
@@ -25,6 +31,7 @@ class Grouping(NamedTuple):
 
     source: str = ""  # as in "by the column site"; empty where the corpus brings its own
     inferred: bool = False  # nobody declared them, so a user's own folds may cross them
+    doubt: str = ""  # what suggests other groups, which could not be kept together as well
 
 
 BY_FILE = Grouping("file", inferred=True)
@@ -57,32 +64,34 @@ def infer_groups(recordings: Sequence[Clip], folds: int) -> Grouping:
     groups = files
     sources: list[str] = []
     too_coarse: list[tuple[str, Keys]] = []
-    explained = [False] * len(recordings)
+    placed = [False] * len(recordings)
 
-    def take(source: str, *alternatives: Keys) -> None:
-        nonlocal groups, explained
+    def take(source: str, alternatives: Sequence[Keys]) -> bool:
+        """Whether the clue is now respected, or tells nothing."""
+        nonlocal groups, placed
         telling = [keys for keys in alternatives if _joins_files(recordings, keys)]
-        for keys in _coarsest_first(recordings, telling):
+        for keys in _coarsest_first(recordings, telling, folds):
             joined = _joined(groups, keys)
+            if len(set(joined)) == len(set(groups)):
+                return True
             # Two kinds of group that cut across each other can chain nearly everything into one.
             chained = bool(sources) and _largest(joined) > max(_largest(groups), len(recordings) / 2)
             if _are_enough(recordings, joined, folds) and not chained:
-                groups, explained = joined, [known or bool(key) for known, key in zip(explained, keys, strict=True)]
+                groups, placed = joined, [known or bool(key) for known, key in zip(placed, keys, strict=True)]
                 sources.append(source)
-                return
+                return True
         if telling:
             too_coarse.append((source, _joined(files, telling[-1])))
+        return not telling
 
     columns = list(_grouping_columns(recordings))
     for column in columns:
-        take(f"the column {column}", _column_keys(recordings, column))
-    take("sub-folder", _folder_keys(recordings))
-    if not all(explained):
-        labels = [recording.label for recording in recordings]
-        by_name = [stems(files, labels, by_day) for by_day in (False, True)]
-        take(
-            "file name", *(["" if known else key for known, key in zip(explained, one, strict=True)] for one in by_name)
-        )
+        take(f"the column {column}", [_column_keys(recordings, column)])
+    take("sub-folder", [_folder_keys(recordings)])
+    by_name, doubt = _name_keys(recordings), ""
+    take("file name", [["" if known else key for known, key in zip(placed, keys, strict=True)] for keys in by_name])
+    if sources and (stem := _split_stem(recordings, groups, by_name[0])):
+        doubt = f"Files named like {stem} lie in several groups, which are by {' and '.join(sources)}."
 
     if not sources and too_coarse:
         source, groups = too_coarse[-1]
@@ -92,7 +101,28 @@ def infer_groups(recordings: Sequence[Clip], folds: int) -> Grouping:
     elif not sources and columns:  # every file has a value of its own
         sources, groups = [f"the column {columns[0]}"], _joined(files, _column_keys(recordings, columns[0]))
     _set_groups(recordings, groups)
-    return Grouping(" and ".join(sources), inferred=True) if sources else BY_FILE
+    return Grouping(" and ".join(sources), True, doubt) if sources else BY_FILE
+
+
+def _name_keys(recordings: Sequence[Clip]) -> list[Keys]:
+    """Stems, and stems by day. A leading number counts pieces if the rest of the name goes better with the class."""
+    files, labels = [one.filename for one in recordings], [one.label for one in recordings]
+
+    def merit(keys: Keys) -> tuple[bool, float]:
+        return _joins_files(recordings, keys), len(set(keys)) / len(set(zip(keys, labels, strict=True)))
+
+    usual, turned = stems(files, labels), stems(files, labels, number_last=True)
+    number_last = merit(turned) > merit(usual)
+    return [turned if number_last else usual, stems(files, labels, by_day=True, number_last=number_last)]
+
+
+def _split_stem(recordings: Sequence[Clip], groups: Keys, keys: Keys) -> str | None:
+    """A stem of one class that lies in several groups. Bare numbers and dates recur at every site, and do not count."""
+    first: dict[tuple[str, str], str] = {}
+    for recording, group, key in zip(recordings, groups, keys, strict=True):
+        if "/" not in key and not key[-8:].isdecimal() and first.setdefault((recording.label, key), group) != group:
+            return key
+    return None
 
 
 def _set_groups(recordings: Sequence[Clip], groups: Keys) -> None:
@@ -114,7 +144,10 @@ def _pattern(rule: str, columns: Sequence[str]) -> re.Pattern[str]:
 def _grouping_columns(recordings: Sequence[Clip]) -> Iterator[str]:
     present = sorted({column for recording in recordings for column in recording.details})
     for name in _COLUMNS:
-        yield from (column for column in present if bare_name(column) in (name, f"{name}id", f"{name}name"))
+        for column in present:
+            is_named = bare_name(column) in (name, f"{name}id", f"{name}name", f"{name}code")
+            if is_named and len(set(_column_keys(recordings, column))) > 1:
+                yield column
 
 
 def _column_keys(recordings: Sequence[Clip], column: str) -> Keys:
@@ -129,22 +162,25 @@ def _folder_keys(recordings: Sequence[Clip]) -> Keys:
         names = [parts[depth] if depth < len(parts) else "" for parts in folders]
         pairs = set(zip(names, (recording.label for recording in recordings), strict=True))
         if len(pairs) > len({label for _, label in pairs}):  # some class lies in several
-            telling = {
-                (name, label)
-                for name, label in pairs
-                if not SPLIT_WORD.fullmatch(name) and bare_name(name) != bare_name(label)
-            }
+            telling = {(name, label) for name, label in pairs if _may_be_a_place(name, label)}
             for index, (name, recording) in enumerate(zip(names, recordings, strict=True)):
                 if not keys[index] and (name, recording.label) in telling:
                     keys[index] = name.casefold()
     return keys
 
 
-def _coarsest_first(recordings: Sequence[Clip], alternatives: Sequence[Keys]) -> Iterator[Keys]:
+def _may_be_a_place(folder: str, label: str) -> bool:
+    name = bare_name(folder)
+    return name != bare_name(label) and not SPLIT_WORD.fullmatch(folder) and not _NOT_A_PLACE.fullmatch(name)
+
+
+def _coarsest_first(recordings: Sequence[Clip], alternatives: Sequence[Keys], folds: int) -> Iterator[Keys]:
     """Each as it is, and then within each class: two classes may both have a site called north."""
     for keys in alternatives:
-        yield keys
-        yield [f"{recording.label}/{key}" if key else "" for recording, key in zip(recordings, keys, strict=True)]
+        within = [f"{recording.label}/{key}" if key else "" for recording, key in zip(recordings, keys, strict=True)]
+        if _largest(keys) <= max(_largest(within), 1.5 * len(keys) / folds):  # or it would fill more than its fold
+            yield keys
+        yield within
 
 
 def _joins_files(recordings: Sequence[Clip], keys: Keys) -> bool:
@@ -175,7 +211,7 @@ def _joined(groups: Keys, keys: Keys) -> Keys:
 
 
 def _largest(groups: Keys) -> int:
-    return max(Counter(groups).values())
+    return max(Counter(filter(None, groups)).values())
 
 
 def _are_enough(recordings: Sequence[Clip], groups: Keys, folds: int) -> bool:
@@ -192,6 +228,6 @@ def _too_few_groups(source: str, groups: Keys, folds: int) -> str:
     names = sorted(set(groups))
     return (
         f"By {source}, the recordings belong together as {some_of(names)}. That is too few for a fair score: "
-        f"{folds} folds need {folds} groups, and two or more in most classes. Add recordings from other places, "
+        f"{folds} folds need {folds} groups, and two or more in half the classes. Add recordings from other places, "
         "or lower data.folds. If the files are really independent, add data.group_by=file."
     )

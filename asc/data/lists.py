@@ -23,7 +23,7 @@ _AUDIO_NAME = re.compile("|".join(rf"\{suffix}\b" for suffix in SUFFIXES), re.IG
 _DELIMITERS = "\t;,|"
 _OTHER_NAMES = {
     "filename": ["file", "path", "filepath", "fname", "slicefilename", "audiofilename", "audiofile", "audiopath"],
-    "label": ["scenelabel", "class", "category", "scene", "eventlabel", "classname", "annotation", "species"],
+    "label": ["scenelabel", "class", "category", "scene", "eventlabel", "classname", "labels", "species", "annotation"],
     "group": ["groups", "groupid"],
     "fold": ["folds"],
     "split": ["splits"],
@@ -139,6 +139,9 @@ def _find_header(
             if (-len(missing), len(found)) > (-len(nearest[0]), len(nearest[1])):
                 nearest = missing, found
     missing, found = nearest
+    if len(found) == 2 and _AUDIO_NAME.search(found[0]) and list(required) == ["filename", "label"] and not chosen:
+        delimiter = next(one for one in _DELIMITERS if one in text.strip().partition("\n")[0] or one == "|")
+        return delimiter, 0, list(required)  # a bare list of files and labels, as DCASE's were until 2017
     if not found:
         raise AscError(f"{path} is empty.")
     raise AscError(

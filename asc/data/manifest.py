@@ -54,6 +54,7 @@ class Manifest:
     labels: list[str]
     clips: list[Clip]
     grouped_by: str = ""  # what asc made the groups from; empty where the corpus brought them
+    group_doubt: str = ""  # what suggests other groups
     max_frequency: int | None = None  # Hz, where the features are limited to the band that the files share
 
     @cached_property

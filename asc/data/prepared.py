@@ -23,14 +23,24 @@ _TOLERATED_DUAL_MONO = 0.01  # of an official corpus, whose lists the user shoul
 class CorpusFeatures:
     """The audio is decoded for its features when `manifest` is first asked for."""
 
-    def __init__(self, survey: Survey, front_end: MelFrontEnd, layouts: Collection[int], device: torch.device) -> None:
+    def __init__(
+        self,
+        survey: Survey,
+        front_end: MelFrontEnd,
+        layouts: Collection[int],
+        device: torch.device,
+        own_front_end: object = None,
+    ) -> None:
+        """`own_front_end` is any JSON value that tells a user's front end from all others: its settings and code."""
         self.survey = survey
         self.front_end, self.device = front_end, device
         seconds = self.survey.clip_seconds
+        front_end.check_length(seconds)
         self.frames = front_end.frames(seconds)
         self.stores = {
             layout: FeatureStore(
-                [front_end.identity(layout), front_end.samples(seconds)], (self.frames, front_end.bands, layout)
+                [front_end.identity(layout), front_end.samples(seconds), own_front_end],
+                (self.frames, front_end.bands, layout),
             )
             for layout in ([1] if self.survey.not_stereo else layouts)
         }
@@ -48,7 +58,7 @@ class CorpusFeatures:
         if empty := set(range(survey.folds)) - {clip.fold for clip in clips}:
             raise AscError(f"Fold {min(empty)} has no clips that are not silent.")
         facts = (corpus.name, corpus.synthetic, survey.clip_seconds, survey.folds, survey.labels)
-        return Manifest(*facts, clips, survey.grouping.source, survey.max_frequency)
+        return Manifest(*facts, clips, survey.grouping.source, survey.grouping.doubt, survey.max_frequency)
 
     def require_layout(self, channels: int) -> None:
         """Refuse a layout that the audio, as far as it is known, does not allow."""

@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from asc.data.checks import located
@@ -14,12 +15,28 @@ from asc.errors import AscError
 IGNORE_TIMES = "If these are not times within the listed files, add data.columns.start=false."
 _OVERLAP_TOLERATED = 0.005  # seconds: neighbours that were rounded differently
 
-_UNIT = r"(?:time)?(?:in)?(?P<unit>s|secs?|seconds?|ms|msecs?|milliseconds?|hh?mmss|mmss)?"
-_START = re.compile(rf"(?:t|time|segment|clip|event)?(?:start|begin|onset|from){_UNIT}|tmin|t0")
-_END = re.compile(rf"(?:t|time|segment|clip|event)?(?:end|stop|offset|to){_UNIT}|tmax|t1")
-_OFFSET = re.compile(rf"offset{_UNIT}")
-_DURATION = re.compile(rf"(?:duration|length|delta){_UNIT}")
-_OTHER_UNIT = re.compile(r"(?:start|begin|onset)(?:time)?(?:in)?(?:samples?|frames?|index|min|mins|minutes?|h|hours?)")
+_WORDS = re.compile(r"start|begin|onset|offset|duration|time|(?:end|stop)(?=time|m?s$|sec)|[a-z]+\d?")
+_STARTS, _ENDS = {"start", "begin", "onset", "from", "tmin", "xmin", "t0"}, {"end", "stop", "to", "tmax", "xmax", "t1"}
+_DURATIONS = {"duration", "length", "delta"}
+_MILLISECONDS = {"ms", "msec", "msecs", "millis", "milliseconds"}
+_OTHER_UNITS = {"sample", "samples", "frame", "frames", "index", "min", "mins", "minute", "minutes", "hour", "hours"}
+_NOT_TIMES = {
+    "date",
+    "day",
+    "year",
+    "utc",
+    "clock",
+    "lat",
+    "latitude",
+    "lon",
+    "lng",
+    "longitude",
+    "x",
+    "y",
+    "km",
+    "freq",
+}
+_NOT_TIMES |= {"frequency", "hz", "temp", "temperature", "station", "file", "path", "id"}
 _TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,5}):)?(\d{1,12}(?:[.,]\d*)?(?:e[-+]?\d\d?)?|[.,]\d+) ?s?", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{2,4}")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -29,6 +46,7 @@ class _TimeColumns(NamedTuple):
     start: str
     end: str
     end_is_duration: bool = False
+    file_offset: str | None = None  # Raven's times run on over a sequence of files; this is the start within its own
 
 
 def fold_in_times(rows: Sequence[Row], columns: Columns, problems: list[str]) -> list[Row]:
@@ -47,7 +65,10 @@ def fold_in_times(rows: Sequence[Row], columns: Columns, problems: list[str]) ->
                     raise ValueError("it has times both in its file name and in its columns")
                 start = _cell_seconds(texts[0], row.headers[found.start], unclear)
                 end = _cell_seconds(texts[1], row.headers[found.end], unclear)
-                row.cells["filename"] += f"#t={start:.9f},{start + end if found.end_is_duration else end:.9f}"
+                length = end if found.end_is_duration else end - start
+                if found.file_offset:
+                    start = _cell_seconds(row.cells.pop(found.file_offset), row.headers[found.file_offset], unclear)
+                row.cells["filename"] += f"#t={start:.9f},{max(start + length, 0):.9f}"
             kept.append(row)
         except ValueError as error:
             problems.append(f"{row.origin}: {error}.")
@@ -116,31 +137,47 @@ def _time_columns(rows: Sequence[Row], chosen: Columns) -> _TimeColumns | None:
     already_cut = bare_name(headers.get("filename", "")) == "slicefilename" and not chosen.start
     if chosen.start is False or chosen.end is False or already_cut:
         return None
-    filled = [column for column in headers if any(row.cells[column] for row in rows)]
+    given = {key for key in ("start", "end") if getattr(chosen, key)}
+    words = {key: {key} if key in given else _words(header) for key, header in headers.items() if key[:4] != "own "}
+    may_be_times = _STARTS | _ENDS | _DURATIONS | {"offset", "time"}
+    words = {
+        key: one for key, one in words.items() if key in given or (one & may_be_times and _holds_numbers(rows, key))
+    }
 
-    def named(pattern: re.Pattern[str]) -> str | None:
-        return next((column for column in filled if pattern.fullmatch(bare_name(column))), None)
+    def named(wanted: set[str], but: str | None = None) -> str | None:
+        """Of several, the one with the fewest other words."""
+        found = [column for column in words if words[column] & wanted and not words[column] & _NOT_TIMES]
+        return min((column for column in found if column != but), key=lambda column: len(words[column]), default=None)
 
-    start = "start" if "start" in filled else named(_START)
-    end = "end" if "end" in filled else named(_END)
-    duration = named(_DURATION)
-    if start is None and named(_OFFSET) and duration:
-        start, end = named(_OFFSET), None
+    start, duration = named(_STARTS), named(_DURATIONS)
+    if start is None and duration:
+        start = next((column for column in words if words[column] - {"s", "sec"} in ({"offset"}, {"time"})), None)
+    end = named(_ENDS) or named({"offset"}, but=start)
     where = rows[0].origin.rpartition(" row ")[0]
     if start is None:
-        if other := named(_OTHER_UNIT):
-            raise AscError(f"The column {headers[other]} of {where} is not in seconds. Convert it. {IGNORE_TIMES}")
-        if end is not None and any(_TIME.fullmatch(row.cells[end]) for row in rows):
+        if end is not None and words[end] <= {"end", "stop", "time", "s", "sec"}:
             raise AscError(f"{where} has {headers[end]}, but no start. Add data.columns.start=NAME. {IGNORE_TIMES}")
         return None
-    values = [row.cells[start] for row in rows if row.cells[start]]
-    if all(_DATE.search(value) or not re.search(r"\d", value) for value in values):
-        return None  # when the recording was made, or where a ride began
-    if end is not None:
-        return _TimeColumns(start, end)
-    if duration is not None:
-        return _TimeColumns(start, duration, end_is_duration=True)
-    raise AscError(f"{where} has {headers[start]}, but no end. Add data.columns.end=NAME. {IGNORE_TIMES}")
+    last = end or duration
+    if last is None:
+        raise AscError(f"{where} has {headers[start]}, but no end. Add data.columns.end=NAME. {IGNORE_TIMES}")
+    for column in (start, last):
+        if _words(headers[column]) & _OTHER_UNITS and not any(":" in row.cells[column] for row in rows):
+            raise AscError(f"The column {headers[column]} of {where} is not in seconds. Convert it. {IGNORE_TIMES}")
+    file_offset = next((column for column in words if words[column] >= {"file", "offset"}), None)
+    return _TimeColumns(start, last, end is None, file_offset if words[start] >= {"begin"} else None)
+
+
+@lru_cache
+def _words(header: str) -> set[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()
+    return set(_WORDS.findall(re.sub(r"(?<=[a-z])(start|onset)|(?<=^t)(end)", r" \1\2", spaced)))
+
+
+def _holds_numbers(rows: Sequence[Row], column: str) -> bool:
+    """Not the dates of the recordings, nor the stations of a ride."""
+    cells = [row.cells[column] for row in rows if row.cells[column]]
+    return 2 * sum(bool(re.match(r"[-+.,]?\d", cell)) and not _DATE.search(cell) for cell in cells) > len(cells)
 
 
 def _unclear_numbers(cells: Sequence[str]) -> set[str]:
@@ -164,5 +201,5 @@ def _cell_seconds(text: str, header: str, unclear: Collection[str]) -> float:
     if text in unclear:
         whole, decimal = re.sub("[.,]", "", text), text.replace(",", ".").rstrip("0").rstrip(".")
         raise ValueError(f"{header} is {text}, which may be {decimal} or {whole}. Write it as one of these")
-    in_milliseconds = re.search(r"(?<![a-z])ms(ecs?)?\W*$|millisec", header.lower()) or header.endswith("Ms")
+    in_milliseconds = _words(header) & _MILLISECONDS and "ss" not in _words(header) and ":" not in text  # not ss.msec
     return seconds(text) / 1000 if in_milliseconds else seconds(text)

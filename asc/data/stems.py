@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -13,11 +14,20 @@ _DATE = re.compile(
     r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?(0[1-9]|[12]\d|3[01])(?=\D|$|(?:\d\d){2,3}(?!\d))"
 )
 _ESC_NAME = re.compile(r"\d-(\d{3,})-[a-z](-\d+)?")  # fold, source, take and class
-# What recorders, phones and people call any recording.
-_ANY_RECORDING = set(
-    "aud audio clip file img memo mov new rec record recording sample sound take tascam track vid video voice wav "  # noqa: SIM905
-    "zoom".split()
+_NUMBER_FIRST = re.compile(r"(\d+)[\s_.-]+([^\W\d_].*)")
+# What marks a piece or a changed copy of a recording, wherever in the name it stands.
+_PIECE_MARK = re.compile(
+    r"""(?<![a-z])(?:chunk|part|piece|seg|segment|slice|split|start|end|ch|channel|tr|aug)[\s_-]?\d+(?:\.\d+)?
+    | (?<![a-z\d])(?:\d+of\d+ | (?:\d+h)?(?:\d+m)?\d+(?:\.\d+)?(?:s|ms|sec))(?![a-z\d])
+    | (?:[\s_-]+(?:mono|left|right|copy|orig|original|aug|augmented|noise|noisy|pitch|reverb|[a-z]))+$
+    | \(\d+\)$""",
+    re.VERBOSE,
 )
+_LETTERED_TAKE = re.compile(r"([^\W\d]+\d+)[a-z]")
+# What recorders, phones, archives and people call any recording.
+_ANY_RECORDING = {"aud", "audio", "clip", "file", "img", "inat", "memo", "mov", "new", "rec", "record", "recording"}
+_ANY_RECORDING |= {"sample", "sound", "ste", "take", "tascam", "track", "vid", "video", "voice", "wav", "zoom"}
+_NEARLY_ALL = 0.9
 
 
 class _Name(NamedTuple):
@@ -29,25 +39,39 @@ class _Name(NamedTuple):
     rest: tuple[str, ...]
 
 
-def stems(filenames: Sequence[str], labels: Sequence[str], by_day: bool) -> list[str]:
-    """For each file, the part of its name that the other pieces of its recording share, or "" where there is none.
+def stems(
+    filenames: Sequence[str], labels: Sequence[str], by_day: bool = False, number_last: bool = False
+) -> list[str]:
+    """For each file, the part of its name that the other pieces of its recording share.
 
-    A name with a date gives what stands before the date, as a site or a recorder does. With `by_day`, or where
-    nothing telling stands there, the date is added.
+    Args:
+        by_day: A name with a date gives what stands before the date, as a site or a recorder does. With this, or
+            where nothing telling stands there, the date is added.
+        number_last: Read `002_walk` as `walk_002`.
     """
-    names = [PurePosixPath(filename).stem.casefold() for filename in filenames]
-    class_words = {label: set(_tokens(label.casefold())) for label in set(labels)}
+    names = [_unmarked(PurePosixPath(filename).stem.casefold(), number_last) for filename in filenames]
+    places = zip(*map(_tokens, names), strict=False)
+    shared = {tokens[0] for tokens in takewhile(lambda tokens: len(set(tokens)) == 1, places)}  # a project or recorder
+    class_words = {label: shared | set(_tokens(label.casefold())) for label in set(labels)}
     found = _stems(names, labels, class_words, by_day)
-    # Where nearly every class has one stem (dog/bark_01, cat/meow_01), it is another name for the class.
-    by_class = defaultdict(set)
-    for label, stem in zip(labels, found, strict=True):
-        by_class[label].add(stem)
-    only = {label: stem for label, (stem, *others) in by_class.items() if not others}
-    if 2 * len(only) <= len(by_class):
-        return found
-    for label, stem in only.items():
-        class_words[label] |= {word for word in _tokens(stem) if not _DIGIT.search(word) or len(word) <= 2}
-    return _stems(names, labels, class_words, by_day)
+    # Words that cover a whole class (dog/bark_01, cat/meow_01) are another name for the class.
+    sizes, renamed = Counter(labels), False
+    for (label, stem), count in Counter(zip(labels, found, strict=True)).items():
+        if count > 1 and count >= _NEARLY_ALL * sizes[label]:
+            class_words[label] |= {word for word in _tokens(stem) if not _DIGIT.search(word) or len(word) <= 2}
+            renamed = True
+    return _stems(names, labels, class_words, by_day) if renamed else found
+
+
+def _unmarked(name: str, number_last: bool) -> str:
+    if _ESC_NAME.fullmatch(name):
+        return name
+    name = _PIECE_MARK.sub("", name).strip(" _-") or name
+    if take := _LETTERED_TAKE.fullmatch(name):
+        return take[1]
+    if number_last and (parts := _NUMBER_FIRST.fullmatch(name)):
+        return f"{parts[2]}_{parts[1]}"
+    return name
 
 
 def _stems(names: Sequence[str], labels: Sequence[str], class_words: dict[str, set[str]], by_day: bool) -> list[str]:
@@ -63,13 +87,14 @@ def _stems(names: Sequence[str], labels: Sequence[str], class_words: dict[str, s
         if date := _DATE.search(text):
             before = _tokens(text[: date.start()])
             tells = not by_day and set(before) - class_words[label] - _ANY_RECORDING
-            found.append("_".join(before if tells else [*before, "".join(date.groups())]))
+            words = [token for token in before if not token.isdecimal()]
+            found.append("_".join(before if tells else [*words, "".join(date.groups())]))
         elif source := _ESC_NAME.fullmatch(text):
             found.append(source[1])
         elif name.rest and name.number.isdecimal() and (name.lead, name.words) in counting:
             found.append("_".join([*name.lead, *name.words]) or f"{label}_")
         else:
-            found.append("_".join(_stem(name)))
+            found.append("_".join(_stem(name)) or f"{label}/{text}")  # only its own copies share this
     return found
 
 

@@ -32,6 +32,7 @@ class Survey:
     clips: list[Clip]
     clip_seconds: float
     folds: int
+    has_own_folds: bool
     grouping: Grouping
     files: dict[str, AudioInfo]  # by path
     stamps: dict[str, str]
@@ -99,8 +100,9 @@ def survey_corpus(corpus: Corpus, as_version1: bool = False) -> Survey:
     if sum(map(seconds, usable)) > MOST_ROWS * clip_seconds:
         raise AscError(f"data.clip_seconds={clip_seconds:g} gives more clips than the limit, {MOST_ROWS:,}.")
     clips = [clip for recording in usable for clip in _cut(recording, files[recording.path], clip_seconds)]
-    folds = 1 + max((clip.fold for clip in training if clip.fold is not None), default=corpus.folds - 1)
-    return Survey(corpus, clips, clip_seconds, folds, grouping, files, stamps, as_version1, problems)
+    own_folds = {clip.fold for clip in training if clip.fold is not None}
+    folds = max(own_folds) + 1 if own_folds else corpus.folds
+    return Survey(corpus, clips, clip_seconds, folds, bool(own_folds), grouping, files, stamps, as_version1, problems)
 
 
 def _measure_files(

@@ -14,7 +14,7 @@ from filelock import FileLock
 from asc.console import note
 from asc.files import cache_folder, fingerprint, write_text
 
-VERSION = 1  # raise it when the same settings start to give other features
+VERSION = 2  # raise it when the same settings start to give other features
 _FILES = ("maps.f16", "index", "seal")
 _ENTRY = np.dtype([("digest", "S32"), ("checksum", "<u8")])
 

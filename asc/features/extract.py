@@ -14,7 +14,7 @@ from asc.components import build
 from asc.errors import AscError
 from asc.features.frontend import LAYOUTS, MelFrontEnd
 from asc.hardware import choose_device, map_on_cores
-from asc.inference.recording import Audio, Recording, as_batch, name_of, open_recording
+from asc.inference.recording import Audio, Recording, as_batch, check_rate_is_used, name_of, open_recording
 
 LONGEST_SECONDS = 900  # the whole spectrum is held at once, about 3 MB a second
 
@@ -49,6 +49,7 @@ def extract(
         return maps.cpu().numpy()
 
     batch = as_batch(audio)
+    check_rate_is_used([audio] if batch is None else batch, sample_rate)  # type: ignore[list-item]
     if batch is None:
         return maps_of(audio)  # type: ignore[arg-type]
     maps = list(map_on_cores(maps_of, batch))

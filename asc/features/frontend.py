@@ -10,12 +10,14 @@ from pydantic import Field, PositiveFloat, PositiveInt, validate_call
 from torch import Tensor, nn
 
 from asc.audio.waveform import HIGHEST_RATE, LOWEST_RATE, fit_length, resample
+from asc.errors import AscError
 from asc.features.pae import Method, power, primary_part, to_planes
 
 LAYOUTS = (1, 2, 4)
 """Mono; left and right; primary left and right, then ambient left and right."""
 
 _BANDS_PER_BLOCK = 16
+_MOST_CELLS = 50_000_000  # of a clip's spectrum, in one channel
 
 
 class MelFrontEnd(nn.Module):
@@ -87,6 +89,14 @@ class MelFrontEnd(nn.Module):
 
     def frames(self, seconds: float) -> int:
         return 1 + self.samples(seconds) // self.hop
+
+    def check_length(self, seconds: float) -> None:
+        cells = self.frames(seconds) * (self.n_fft // 2 + 1)
+        if cells > _MOST_CELLS:
+            raise AscError(
+                f"With n_fft={self.n_fft} and hop={self.hop}, the spectrum of a clip of {seconds:g} s has {cells:,} "
+                f"values; the limit is {_MOST_CELLS:,}."
+            )
 
     def to_input(self, waveform: np.ndarray, sample_rate: float, seconds: float | None = None) -> Tensor:
         """Decoded audio, (samples, channels), as (1 or 2, samples) at this rate, fitted to `seconds`."""

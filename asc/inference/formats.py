@@ -10,7 +10,7 @@ from typing import NamedTuple, TextIO
 import numpy as np
 
 from asc.console import print_table
-from asc.files import print_csv
+from asc.files import class_columns, print_csv
 from asc.inference.predictor import Segment, Verdict
 
 SILENT = "(silent)"
@@ -64,7 +64,8 @@ def _table(file: TextIO, answers: Answers) -> None:
 
 def _csv(file: TextIO, answers: Answers) -> None:
     blanks = [""] * len(answers.labels)
-    print_csv(file, [["filename", *["start", "end"] * answers.timeline, "label", *answers.labels]])
+    columns = ["filename", "start", "end", "label"] if answers.timeline else ["filename", "label"]
+    print_csv(file, [columns + class_columns(answers.labels, columns)])
     print_csv(
         file,
         (

@@ -5,20 +5,21 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import safetensors.torch
 import torch
 import xxhash
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, ValidationError, model_validator
 from torch import Tensor
 
-from asc.console import command
+from asc.components import build, explain, resolve
 from asc.data.manifest import Manifest
-from asc.errors import AscError, some_of
+from asc.errors import AscError
 from asc.files import write_bytes
 from asc.models.classifier import Blueprint, Classifier
-from asc.study.folder import Study
+from asc.user_code import code_checksums
 
-FORMAT_VERSION = 2  # version 1 had no pick_channels and no features.max_frequency
+FORMAT_VERSION = 2  # version 1 had no pick_channels, code or features.max_frequency
 
 # All that a file may name without being trusted. Files keep these names, so the classes keep their places.
 _OWN_PARTS = {
@@ -59,6 +60,14 @@ class Description(BaseModel):
         used = {name for system in self.systems.values() for name in system.models}
         if self.default_system not in self.systems or not used or used - self.models.keys():
             raise ValueError("its systems name models that it does not hold")
+        if len(set(self.labels)) < len(self.labels) or {one.classes for one in self.models.values()} != {
+            len(self.labels)
+        }:
+            raise ValueError("it does not have one label for each class")
+        if any(len(set(map(len, system.committees))) != 1 or not system.models for system in self.systems.values()):
+            raise ValueError("a system's committees are empty or differ in size")
+        if len({one.clip_seconds for one in self.models.values()}) > 1:
+            raise ValueError("its models differ in clip length")
         return self
 
 
@@ -86,35 +95,22 @@ def save_classifier(
     write_model_file(path, description, filed_under(name, weights))
 
 
-def read_classifier(path: Path, trust: bool) -> tuple[Blueprint, dict[str, Tensor]]:
-    """What `save_classifier` wrote."""
-    description, tensors = read_for_use(path, trust)
+def read_classifier(path: Path, trust: bool | None) -> tuple[Blueprint, dict[str, Tensor]]:
+    """What `save_classifier` wrote. With `trust=None` it is only copied: nothing that it names is imported."""
+    description, tensors = read_model_file(path) if trust is None else read_for_use(path, trust)
     [(name, blueprint)] = description.models.items()
     return blueprint, weights_of(name, tensors)
 
 
 def write_model_file(path: Path, description: Description, tensors: Mapping[str, Tensor]) -> None:
+    write_bytes(path, encode_model_file(description, tensors))
+
+
+def encode_model_file(description: Description, tensors: Mapping[str, Tensor]) -> bytes:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     described = description.model_dump(mode="json")
     header = {"version": FORMAT_VERSION, "checksum": _checksum(described, tensors), "description": described}
-    write_bytes(path, safetensors.torch.save(tensors, {"asc": json.dumps(header)}))
-
-
-def find_model_file(path: Path) -> Path:
-    """In a folder: its own model, its student that trained on every clip, its ensemble's, or its only run's."""
-    if not path.is_dir():
-        return path
-    students = sorted(path.glob("runs/*-foldall/model.safetensors")) if Study(path).has_teachers else []
-    if len(students) > 1:
-        raise AscError(f"{path} has several students. Name one: {some_of(one.parent for one in students)}.")
-    if students:
-        return students[0]
-    for pattern in ("model.safetensors", "ensemble/model.safetensors", "runs/*/model.safetensors"):
-        if len(found := list(path.glob(pattern))) == 1:
-            return found[0]
-    if found:
-        raise AscError(f"{path} has no ensemble yet. Run `{command('ensemble', f'study={path}')}`, or name one run.")
-    raise AscError(f"{path} holds no model.safetensors.")
+    return safetensors.torch.save(tensors, {"asc": json.dumps(header)})
 
 
 def read_for_use(path: Path, trust: bool) -> tuple[Description, dict[str, Tensor]]:
@@ -122,7 +118,41 @@ def read_for_use(path: Path, trust: bool) -> tuple[Description, dict[str, Tensor
     description, tensors = read_model_file(path)
     if not trust:
         _require_own_parts(description, path)
+    checked = set()
+    for name, blueprint in description.models.items():
+        if (key := blueprint.model_dump_json()) not in checked:
+            checked.add(key)
+            _require_same_code(blueprint, path)
+            _require_sound_sizes(blueprint, weights_of(name, tensors), path)
     return description, tensors
+
+
+def _require_same_code(blueprint: Blueprint, path: Path) -> None:
+    for target, checksum in code_checksums([blueprint.features, blueprint.normalisation, blueprint.network]).items():
+        resolve("model", target)
+        if blueprint.code.get(target, checksum) != checksum:
+            raise AscError(
+                f"The code of {target} has changed since {path} was trained, so its weights no longer mean the same. "
+                "Restore that code, or train again."
+            )
+
+
+def _require_sound_sizes(blueprint: Blueprint, weights: Mapping[str, Tensor], path: Path) -> None:
+    """Before anything is allocated by the sizes that the file states."""
+    try:
+        front_end = build("features", blueprint.features)
+        front_end.check_length(blueprint.clip_seconds)
+        if (blueprint.frames, blueprint.bands) != (front_end.frames(blueprint.clip_seconds), front_end.bands):
+            raise AscError("Its frames and bands are not those of its front end.")
+        if blueprint.network["_target_"] in _OWN_PARTS["network"]:
+            widest = max(max(tensor.shape, default=1) for tensor in weights.values()) if weights else 0
+            sizes = [blueprint.network.get(key, []) for key in ("widths", "width", "expansion")]
+            if blueprint.network["_target_"].endswith("YangCNN"):  # the small network narrows its own
+                sizes.append(blueprint.network.get("hidden", []))
+            if any(np.max(size, initial=0) > widest or np.size(size) > len(weights) for size in sizes):
+                raise AscError("Its network is larger than its weights.")
+    except (AscError, TypeError, ValueError) as error:
+        raise AscError(f"{path} describes a model that cannot be built. {error}") from error
 
 
 def _require_own_parts(description: Description, path: Path) -> None:
@@ -151,6 +181,8 @@ def read_model_file(path: Path) -> tuple[Description, dict[str, Tensor]]:
         if header["checksum"] != _checksum(header["description"], tensors):
             raise AscError(f"{path} is damaged: its contents do not match their checksum. Copy it again.")
         return Description.model_validate(header["description"]), tensors
+    except ValidationError as error:
+        raise AscError(f"{path} describes a model that cannot be built. {explain(error).splitlines()[0]}") from error
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
         raise AscError(
             f"{path} is not a model file, or is damaged or truncated ({str(error).splitlines()[0]})."

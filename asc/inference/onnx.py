@@ -12,8 +12,7 @@ from torch import Tensor, nn
 from asc.components import build
 from asc.errors import AscError, require_extra, some_of
 from asc.features.frontend import MelFrontEnd
-from asc.files import replacing
-from asc.inference.model_file import find_model_file, read_for_use, weights_of
+from asc.inference.model_file import read_for_use, weights_of
 from asc.inference.served import frozen
 from asc.models.classifier import Classifier
 
@@ -56,12 +55,10 @@ def _heard(clips: Tensor) -> Tensor:
     return clips.abs().amax((2, 3), keepdim=True) > 0
 
 
-def export_onnx(source: Path, target: Path, run: str | None, trust: bool) -> str:
-    """Writes the file only after onnxruntime has reproduced the model with it. Returns how to call it."""
+def export_onnx(model_file: Path, run: str | None, trust: bool) -> tuple[bytes, str]:
+    """The graph, once onnxruntime has reproduced the model with it, and how to call it."""
     require_extra("onnx", "ONNX export", "onnx", "onnxscript", "onnxruntime")
-    if target.is_dir() or target.suffix == ".safetensors":
-        raise AscError(f"--onnx {target} should name a new file, such as model.onnx.")
-    description, tensors = read_for_use(find_model_file(source), trust)
+    description, tensors = read_for_use(model_file, trust)
     if run is None and len(description.models) == 1:
         [run] = description.models
     if run not in description.models:
@@ -95,17 +92,16 @@ def export_onnx(source: Path, target: Path, run: str | None, trust: bool) -> str
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the exporting machine's paths
 
-    with replacing(target) as scratch:
-        scratch.write_bytes(program.model_proto.SerializeToString())
-        _verify(scratch, model, example[:1, :channels, : model.length].contiguous())
+    graph = program.model_proto.SerializeToString()
+    _verify(graph, model, example[:1, :channels, : model.length].contiguous())
     classes = len(description.labels)
-    return f"{target}: waveform (batch, {channels}, samples) at {rate} Hz to probabilities (batch, {classes})"
+    return graph, f"waveform (batch, {channels}, samples) at {rate} Hz to probabilities (batch, {classes})"
 
 
-def _verify(path: Path, model: WaveformClassifier, waveform: Tensor) -> None:
+def _verify(graph: bytes, model: WaveformClassifier, waveform: Tensor) -> None:
     import onnxruntime
 
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
     gap = np.abs(session.run(None, {"waveform": waveform.numpy()})[0] - model(waveform).numpy()).max()
     if not gap <= TOLERANCE:
         raise AscError(f"The exported graph differs from the model by {gap:.3f}, so it was not written.")

@@ -14,11 +14,12 @@ from asc import hardware
 from asc.audio.channels import is_dual_mono, pick, repair
 from asc.audio.waveform import is_silent
 from asc.audio.windows import cut_clips
-from asc.console import command, note
+from asc.console import note
 from asc.errors import AscError
 from asc.inference.engine import Engine
-from asc.inference.model_file import Combination, find_model_file, read_for_use
-from asc.inference.recording import Audio, as_batch, name_of, open_recording
+from asc.inference.model_file import Combination, read_for_use
+from asc.inference.recording import Audio, as_batch, check_rate_is_used, name_of, open_recording
+from asc.study.sources import find_model_file, note_runs_left_out
 
 _CLIPS_AT_ONCE = 4  # more cores go to each clip instead, so that memory does not depend on the machine
 
@@ -129,7 +130,8 @@ class Predictor:
         for _, pairs in groupby(outcomes, key=lambda pair: pair[0]):
             yield _conclude([outcome for _, outcome in pairs])
 
-    def _verdicts(self, sources: Iterable[Audio], sample_rate: float | None, system: str | None) -> Iterator[Verdict]:
+    def _verdicts(self, sources: Sequence[Audio], sample_rate: float | None, system: str | None) -> Iterator[Verdict]:
+        check_rate_is_used(sources, sample_rate)
         for verdict in self.stream(sources, sample_rate, [system]):
             if isinstance(verdict, AscError):
                 raise verdict
@@ -212,7 +214,5 @@ def load(model: str | os.PathLike[str], *, device: str | torch.device = "auto", 
     """
     path = Path(model).expanduser()
     predictor = Predictor(find_model_file(path), hardware.choose_device(str(device)), trust)
-    is_ensemble = predictor.path.parent == path / "ensemble"
-    if is_ensemble and len(list(path.glob("runs/*/model.safetensors"))) > len(predictor.models):
-        note(f"{path} has runs that are not in its ensemble. To add them: {command('ensemble', f'study={path}')}")
+    note_runs_left_out(path, len(predictor.models))
     return predictor

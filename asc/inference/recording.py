@@ -46,6 +46,11 @@ def open_recording(source: Audio, sample_rate: float | None) -> AbstractContextM
     return nullcontext(AudioArray(source, sample_rate))
 
 
+def check_rate_is_used(sources: Sequence[Audio], sample_rate: float | None) -> None:
+    if sample_rate is not None and sources and all(isinstance(source, str | os.PathLike) for source in sources):
+        raise AscError("sample_rate is for waveforms: a file has its own, and is resampled as needed. Leave it out.")
+
+
 def name_of(source: Audio) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else _ARRAY_NAME
 

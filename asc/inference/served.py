@@ -1,6 +1,6 @@
 """A trained classifier in its fastest form. Studies are scored through it, so they report what is served."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from typing import cast
 
@@ -17,12 +17,12 @@ class Served:
     def __init__(self, blueprint: Blueprint, weights: Mapping[str, Tensor], device: torch.device) -> None:
         self.classifier = frozen(blueprint, weights).to(device)
         self.bf16 = blueprint.bf16 and hardware.has_bf16(device)
-        for module in list(self.classifier.modules()) if self.bf16 else []:
-            for name, child in module.named_children():
-                if isinstance(child, nn.Linear):
-                    setattr(module, name, _Float32(child))
-                elif isinstance(child, nn.Conv2d):
-                    child.to(torch.bfloat16)  # or autocast would convert the weights at every call
+        if self.bf16:
+            for module in self.classifier.modules():
+                if isinstance(module, nn.Linear):
+                    module.forward = _in_float32(module.forward)  # type: ignore[method-assign]
+                elif type(module) in (nn.Conv2d, SameConv2d):
+                    module.to(torch.bfloat16)  # or autocast would convert the weights at every call
 
     @torch.inference_mode()
     def __call__(self, maps: Tensor) -> Tensor:
@@ -54,13 +54,11 @@ def frozen(blueprint: Blueprint, weights: Mapping[str, Tensor]) -> Classifier:
     return classifier.requires_grad_(False)
 
 
-class _Float32(nn.Module):
-    """Dense layers cost next to nothing, and logits rounded to bf16 would move probabilities by a point."""
+def _in_float32(dense: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Logits rounded to bf16 would move probabilities by a point. The layer stays: others may read its weights."""
 
-    def __init__(self, layer: nn.Module) -> None:
-        super().__init__()
-        self.layer = layer
-
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(inputs: Tensor) -> Tensor:
         with torch.autocast(inputs.device.type, enabled=False):
-            return self.layer(inputs.float())
+            return dense(inputs.float())
+
+    return forward

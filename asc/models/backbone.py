@@ -1,6 +1,7 @@
 """An image network from timm, as a classifier of mel maps."""
 
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import torch
@@ -54,7 +55,11 @@ class Backbone(nn.Module):
         """From the model hub, or a file. The channels share the colours' summed filters, so each starts alike."""
         overlay = {"file": str(file)} if file else None
         try:
+            if file:
+                self._check_fits(file)
             grey = self._create(1, pretrained=True, pretrained_cfg_overlay=overlay).state_dict()
+        except AscError:
+            raise
         except Exception as error:  # timm passes on the errors of the hub's client and of each file format
             source = f"from {file}" if file else "from the model hub; to use a copy, add module.weights=FILE"
             reason = str(error).strip().partition("\n")[0]
@@ -65,6 +70,24 @@ class Backbone(nn.Module):
                 for key, own in self.body.state_dict().items()
             }
         )
+
+    def _check_fits(self, file: Path) -> None:
+        """timm passes over whatever does not match when it builds only part of a network, so build the whole."""
+        import timm
+
+        weights = timm.models.load_state_dict(str(file))
+        if any(key.startswith("models/") for key in weights):
+            raise AscError(f"module.weights={file} is one of asc's models, not a timm checkpoint of {self.name}.")
+        whole: Any = timm.create_model(self.name)
+        own, heads = whole.state_dict(), whole.pretrained_cfg.get("classifier") or ()
+        head = tuple(f"{name}." for name in ([heads] if isinstance(heads, str) else heads))
+        if own.keys() & weights.keys():  # in timm's names; its classifier is not used, and may be any or none
+            weights |= {key: tensor for key, tensor in own.items() if key.startswith(head)}
+        try:
+            timm.create_model(self.name, pretrained=True, pretrained_cfg_overlay={"state_dict": weights})
+        except RuntimeError as error:
+            mismatches = [shorten(line, 200) for line in str(error).splitlines()[1:4]] or [str(error)]
+            raise AscError("\n  ".join([f"module.weights={file} does not fit {self.name}:", *mismatches])) from error
 
     def _create(self, channels: int, **options: Any) -> Any:
         require_extra("pretrained", "A timm backbone", "timm")

@@ -1,28 +1,35 @@
 """A network together with everything that turns a clip's maps into class probabilities."""
 
+from typing import Annotated, Literal
+
 import torch
-from pydantic import BaseModel, NonNegativeInt
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from asc.audio.windows import window_starts
 from asc.components import Spec, build
+from asc.data.manifest import LONGEST_CLIP, SHORTEST_CLIP
+from asc.errors import AscError
 from asc.study.settings import Window
+
+_MOST_CELLS = 50_000_000  # of a clip's windows together, in one channel
 
 
 class Blueprint(BaseModel):
     """Plain values from which a classifier and its front end are rebuilt."""
 
     features: Spec
-    channels: int
-    clip_seconds: float
-    frames: int
-    bands: int
+    channels: Literal[1, 2, 4]
+    clip_seconds: Annotated[float, Field(ge=SHORTEST_CLIP, le=LONGEST_CLIP)]
+    frames: PositiveInt
+    bands: PositiveInt
     crop: Window | None
     normalisation: Spec
     network: Spec
-    classes: int
+    classes: PositiveInt
     bf16: bool  # it was trained so, and runs so wherever the hardware has it
     pick_channels: list[NonNegativeInt] | None = None  # of a multichannel recorder
+    code: dict[str, str] = {}  # a checksum for each part that is the user's own, by its target
 
 
 class Classifier(nn.Module):
@@ -32,6 +39,11 @@ class Classifier(nn.Module):
         window = blueprint.crop or Window(frames=blueprint.frames, hop=blueprint.frames)
         self.window = window.frames
         self.starts = window_starts(blueprint.frames, window.frames, window.hop)
+        if window.frames > blueprint.frames or len(self.starts) * window.frames * blueprint.bands > _MOST_CELLS:
+            raise AscError(
+                f"Crops of {window.frames:,} frames, {window.hop:,} apart, are too long or too many for a clip of "
+                f"{blueprint.frames:,} frames."
+            )
         shape = {"channels": blueprint.channels, "frames": window.frames, "bands": blueprint.bands}
         self.normalise = build("normalisation", blueprint.normalisation, **shape)
         self.network = build(

@@ -1,23 +1,22 @@
 """Packing every member and every combiner into the ensemble's model file."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import torch
 
-from asc.inference.model_file import Combination, Description, filed_under, read_classifier, write_model_file
+from asc.inference.model_file import Combination, Description, encode_model_file, filed_under, read_classifier
 from asc.scoring.panel import Panel
-from asc.scoring.systems import System, default_system
+from asc.scoring.systems import System
 from asc.study.settings import run_name
 
 
-def write_ensemble_file(path: Path, panel: Panel, systems: Sequence[System]) -> None:
+def ensemble_file(panel: Panel, systems: Sequence[System], default: System) -> bytes:
     models, combinations = {}, {}
     tensors: dict[str, torch.Tensor] = {}
     for member in panel.members:
         for fold, run in member.runs.items():
             name = run_name(member.name, fold)
-            models[name], weights = read_classifier(run.model_file, trust=True)  # copied, not built
+            models[name], weights = read_classifier(run.model_file, trust=None)
             tensors |= filed_under(name, weights)
     for system in systems:
         committees = [[run_name(member.name, fold) for member in system.members] for fold in system.folds]
@@ -29,6 +28,6 @@ def write_ensemble_file(path: Path, panel: Panel, systems: Sequence[System]) -> 
         synthetic=panel.manifest.synthetic,
         models=models,
         systems=combinations,
-        default_system=default_system(systems).name,
+        default_system=default.name,
     )
-    write_model_file(path, description, tensors)
+    return encode_model_file(description, tensors)

@@ -13,6 +13,7 @@ from asc.scoring.metrics import Sample
 from asc.scoring.panel import Panel
 from asc.scoring.systems import System, average
 from asc.study.folder import Study, difference
+from asc.study.sources import why_stale
 
 Row = dict[str, Any]
 
@@ -39,6 +40,8 @@ def model_rows(panel: Panel, kind: str = "model", prefix: str = "") -> Iterator[
 def student_rows(panel: Panel, home: Path) -> Iterator[Row]:
     """The finished students in the folders under `home`, if they are scored on the very clips that the panel is."""
     for study in (Study(folder) for folder in sorted(home.glob("*/")) if Study(folder).has_teachers):
+        if why_stale(study.folder):
+            continue
         with suppress(AscError):  # one that is unfinished or damaged should not cost its teachers their report
             students = Panel([study], quiet=True)
             if not difference(students.manifest, panel.manifest) and np.array_equal(students.scored, panel.scored):

@@ -23,6 +23,7 @@ def group_facts(manifest: Manifest, scored: np.ndarray) -> dict[str, Any]:
         "kind": "file" if single_files == len(sizes) else kind,
         "count": len(sizes),
         "by": manifest.grouped_by,
+        "doubt": manifest.group_doubt,
         "single_files": single_files,
         "crossing": len(crossing & sizes.keys()),
         "crossing_share": sum(sizes[group] for group in crossing) / len(clips),

@@ -81,6 +81,10 @@ class Panel:
                 member.name = f"{prefix}:{member.name}"
 
     @property
+    def runs(self) -> list[Run]:
+        return [run for member in self.members for run in member.runs.values()]
+
+    @property
     def cross_validated(self) -> bool:
         return not self.manifest.has_test_labels
 

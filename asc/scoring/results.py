@@ -14,17 +14,16 @@ from asc.scoring.groups import group_facts
 from asc.scoring.metrics import Sample
 from asc.scoring.panel import Member, Panel
 from asc.scoring.papers import paper_figures
-from asc.scoring.systems import System, average, default_system, validation_accuracy
+from asc.scoring.systems import System, average, validation_accuracy
 
 FORMAT_VERSION = 1
 MISTAKES_SHOWN = 15
 MOST_VALUES = 60  # a column with more is a note or an identifier, not something to break scores down by
 
 
-def gather_results(panel: Panel, systems: Sequence[System], home: Path) -> dict[str, Any]:
+def gather_results(panel: Panel, systems: Sequence[System], headline: System, home: Path) -> dict[str, Any]:
     manifest = panel.manifest
     clips = [manifest.clips[index] for index in panel.scored]
-    headline = default_system(systems)
     results: dict[str, Any] = {
         "version": FORMAT_VERSION,
         "data": manifest.name,
@@ -36,6 +35,7 @@ def gather_results(panel: Panel, systems: Sequence[System], home: Path) -> dict[
         "folds": panel.folds,
         "default_system": headline.name,
         "systems": {},
+        "unscored_systems": [system.name for system in systems if system.probabilities is None],
         "members": {},
         "comparisons": [],
         "costs": [],
@@ -46,7 +46,9 @@ def gather_results(panel: Panel, systems: Sequence[System], home: Path) -> dict[
     sample = panel.sample
     for system in systems:
         if system.probabilities is not None:
-            facts = {"members": [member.name for member in system.members], "folds": list(system.folds)}
+            facts: dict[str, Any] = {"members": [member.name for member in system.members], "folds": list(system.folds)}
+            if system.forest:
+                facts["trees"] = len(system.forest.roots)
             results["systems"][system.name] = _scores(sample, system.probabilities) | facts
     for member in panel.members:
         if (probabilities := average(panel, [member])) is not None:

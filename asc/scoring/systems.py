@@ -4,19 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from pydantic import PositiveInt
-from sklearn.ensemble import RandomForestClassifier
 
 from asc.data.manifest import Fold
-from asc.hardware import cores
 from asc.inference.forest import Forest
+from asc.scoring.metrics import Sample
 from asc.scoring.panel import Member, Panel
-from asc.study.settings import Section
+from asc.scoring.stacking import ForestSettings, fit_forest
 
-
-class ForestSettings(Section):
-    trees: PositiveInt
-    min_leaf: PositiveInt
+_TREES_ON_TRIAL = 100  # enough to tell whether a forest beats the average
 
 
 @dataclass
@@ -35,7 +30,7 @@ def plan_systems(panel: Panel) -> list[System]:
     on_all = [member for member in panel.members if member.on_all]
     without_pae = [member for member in members if not member.uses_pae]
     folds, systems = panel.folds, []
-    if members and not panel.cross_validated:
+    if members and len(panel.manifest.test):  # where its labels are withheld, this system has no score
         systems.append(System(f"{len(members)}models_rf", members, folds[:1], True))
     if len(folds) > panel.cross_validated:  # cross-validation fits each fold's forest on the other folds
         for chosen in {len(chosen): chosen for chosen in (members, without_pae) if chosen}.values():
@@ -47,14 +42,27 @@ def plan_systems(panel: Panel) -> list[System]:
     return systems
 
 
-def default_system(systems: Sequence[System]) -> System:
-    """The forest over all members and folds. One member leaves a forest nothing to weigh, so then the average."""
-
-    def rank(system: System) -> tuple[bool, int, int, bool]:
-        members = len(system.members)
-        return "all" not in system.folds, members, len(system.folds), system.uses_forest == (members > 1)
-
-    return max(systems, key=rank)
+def default_system(panel: Panel, systems: Sequence[System], settings: ForestSettings, seed: int) -> System:
+    """The average of all members and folds, unless their forest beats it beyond noise on the training folds."""
+    mean = max(
+        (system for system in systems if not system.uses_forest),
+        key=lambda system: ("all" not in system.folds, len(system.members)),
+    )
+    rivals = (one for one in systems if one.uses_forest and (one.members, one.folds) == (mean.members, mean.folds))
+    forest = next(rivals, None)
+    if forest is None or len(forest.folds) < 2:  # one fold leaves no rows to try it on
+        return mean
+    if panel.cross_validated:
+        stacked = forest.probabilities
+    else:
+        trial = settings.model_copy(update={"trees": min(settings.trees, _TREES_ON_TRIAL)})
+        stacked = _cross_validated_forest(panel, forest, trial, seed)
+    assert stacked is not None
+    manifest, clips = panel.manifest, panel.out_of_fold
+    sample = Sample(manifest.targets[clips], [manifest.clips[index].group for index in clips], len(manifest.labels))
+    averaged = np.mean([_out_of_fold(panel, member) for member in mean.members], 0)
+    _, (least_gain, _) = sample.difference((sample.hits(stacked) - sample.hits(averaged))[None])
+    return forest if least_gain > 0 else mean
 
 
 def average(panel: Panel, members: Sequence[Member]) -> np.ndarray | None:
@@ -74,31 +82,33 @@ def fit_system(panel: Panel, system: System, settings: ForestSettings, seed: int
     if not system.uses_forest:
         system.probabilities = average(panel, system.members)
         return
-    manifest, classes = panel.manifest, len(panel.manifest.labels)
-    inputs = np.hstack([_out_of_fold(panel, member) for member in system.members])
-    targets, fold_numbers = manifest.targets[panel.out_of_fold], manifest.fold_numbers[panel.out_of_fold]
-
-    def fitted(folds: Sequence[Fold]) -> RandomForestClassifier:
-        rows = np.isin(fold_numbers, folds)
-        forest = RandomForestClassifier(settings.trees, min_samples_leaf=settings.min_leaf, random_state=seed)
-        forest.set_params(n_jobs=cores() if rows.sum() > 1000 else 1).fit(inputs[rows], targets[rows])
-        return forest.set_params(n_jobs=1)  # threads would add the trees up in any order
-
-    def predicted(forest: RandomForestClassifier, rows: np.ndarray) -> np.ndarray:
-        probabilities = np.zeros((len(rows), classes))
-        probabilities[:, forest.classes_] = forest.predict_proba(rows)  # a class may be absent from its rows
-        return probabilities
-
-    forest = fitted(system.folds)
-    system.forest = Forest.from_sklearn(forest, classes)
-    if panel.cross_validated:
-        system.probabilities = np.zeros((len(inputs), classes))
-        for fold in system.folds:
-            others = [other for other in system.folds if other != fold]
-            system.probabilities[fold_numbers == fold] = predicted(fitted(others), inputs[fold_numbers == fold])
-    else:
+    system.forest = _fit_on_folds(panel, system, system.folds, settings, seed)
+    if not panel.cross_validated:
         by_fold = [np.hstack([one.predictions[fold][panel.scored] for one in system.members]) for fold in system.folds]
-        system.probabilities = predicted(forest, np.vstack(by_fold)).reshape(len(by_fold), -1, classes).mean(0)
+        system.probabilities = np.mean([system.forest.predict_proba(inputs) for inputs in by_fold], 0)
+    elif len(system.folds) > 1:
+        system.probabilities = _cross_validated_forest(panel, system, settings, seed)
+
+
+def _cross_validated_forest(panel: Panel, system: System, settings: ForestSettings, seed: int) -> np.ndarray:
+    """Each fold's clips, through a forest fitted on the other folds'."""
+    inputs, fold_numbers = _forest_inputs(panel, system), panel.manifest.fold_numbers[panel.out_of_fold]
+    probabilities = np.zeros((len(inputs), len(panel.manifest.labels)))
+    for fold in system.folds:
+        forest = _fit_on_folds(panel, system, [other for other in system.folds if other != fold], settings, seed)
+        probabilities[fold_numbers == fold] = forest.predict_proba(inputs[fold_numbers == fold])
+    return probabilities
+
+
+def _fit_on_folds(panel: Panel, system: System, folds: Sequence[Fold], settings: ForestSettings, seed: int) -> Forest:
+    manifest = panel.manifest
+    rows = np.isin(manifest.fold_numbers[panel.out_of_fold], folds)
+    targets = manifest.targets[panel.out_of_fold][rows]
+    return fit_forest(_forest_inputs(panel, system)[rows], targets, len(manifest.labels), settings, seed)
+
+
+def _forest_inputs(panel: Panel, system: System) -> np.ndarray:
+    return np.hstack([_out_of_fold(panel, member) for member in system.members])
 
 
 def _out_of_fold(panel: Panel, member: Member) -> np.ndarray:

@@ -35,7 +35,9 @@ def headline(results: dict[str, Any]) -> tuple[str, str]:
 
 def guessing(results: dict[str, Any]) -> str:
     largest = results["baselines"]["largest_class"]
-    return f"Always guessing the largest class, {largest['label']}, would score {largest['accuracy']:.1%}."
+    groups = results["groups"]
+    which = f"the class with most {groups['kind']}s" if groups["dominated"] else "the largest class"
+    return f"Always guessing {which}, {largest['label']}, would score {largest['accuracy']:.1%}."
 
 
 def group_cautions(groups: dict[str, Any], on_test_split: bool) -> list[str]:
@@ -46,6 +48,8 @@ def group_cautions(groups: dict[str, Any], on_test_split: bool) -> list[str]:
             f"Nothing tells where {which} files were recorded, so each counts as a place of its own. If several share "
             "a place or a recording, the scores are too high: say so with data.group_by, and train again."
         )
+    if groups["doubt"]:
+        lines.append(f"{groups['doubt']} If they are one recording, the scores are too high: set data.group_by.")
     if groups["crossing"]:
         sides = "both the training and the test split" if on_test_split else "more than one fold"
         lines.append(

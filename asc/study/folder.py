@@ -13,7 +13,7 @@ from asc.data.manifest import Clip, Fold, Manifest
 from asc.errors import AscError, some_of
 from asc.files import read_csv, shown, write_csv, write_json, write_text
 from asc.study.run import Run
-from asc.study.settings import READING_SETTINGS, RunSettings, run_name
+from asc.study.settings import READING_SETTINGS, Precision, RunSettings, run_name
 
 FORMAT_VERSION = 2  # version 1 had no audio columns, and read its corpus in other ways
 OUTPUTS = Path("outputs")
@@ -72,12 +72,23 @@ class Study:
         return FileLock(self.folder / ".lock")
 
     @property
+    def exists(self) -> bool:
+        return (self.folder / "study.json").exists()
+
+    @property
+    def fingerprint(self) -> str | None:
+        """Of its clips, labels and folds."""
+        return self._read_json("study.json").get("fingerprint")
+
+    @property
+    def stored_version(self) -> int | None:
+        return self._read_json("study.json").get("version") if self.exists else None
+
+    @property
     def version(self) -> int:
         """That of its stored work, which it keeps. A study without work starts anew."""
-        if (self.folder / "study.json").exists():
-            version = self._read_json("study.json").get("version")
-            if version == 1 and any(run.holds_work for run in self.runs()):
-                return 1
+        if self.stored_version == 1 and any(run.holds_work for run in self.runs()):
+            return 1
         return FORMAT_VERSION
 
     @cached_property
@@ -104,18 +115,31 @@ class Study:
         planned = [{"member": run.member, "fold": run.fold, "axes": run.axes} for run in runs]
         write_json(self.folder / "plan.json", {"overrides": list(overrides), "runs": planned})
 
+    def precision_for(self, name: str) -> Precision | None:
+        """The precision that this run has to train in, if the study has settled on one."""
+        runs = (run for run in [self.run(name), *self.runs()] if run.holds_work)
+        return next((run.precision for run in runs if run.precision), None)
+
     def check_settings(self, settings: RunSettings) -> None:
         """Refuse a run whose settings differ from those that the study's work was done with."""
         own = self.run(settings.name)
         other = next((run for run in [own, *self.runs()] if run.holds_work), None)
         if other is None:
             return
-        differing = [key for key in settings.differences(other.settings) if not key.startswith(READING_SETTINGS)]
+        stored = other.settings | {"trainer.precision": other.precision or settings.trainer.precision}
+        if settings.trainer.precision == "auto":  # it follows the study
+            stored["trainer.precision"] = "auto"
+        compared = settings.checksums.keys() & other.checksums.keys()  # by their contents, wherever they lie
+        differing = [key for key in settings.differences(stored) if not key.startswith((*READING_SETTINGS, *compared))]
         if other is own:
             differing += [key for key, value in settings.axes.items() if own.settings.get(key) != value]
         if differing:
-            values = (f"{key}={other.settings.get(key)}, not {settings.flat.get(key)}" for key in differing)
+            values = (f"{key}={stored.get(key)}, not {settings.flat.get(key)}" for key in differing)
             raise AscError(f"{other.name} in {self} was trained with {some_of(values, 4, '; ')}. {self._elsewhere}")
+        if changed := sorted(key for key in compared if settings.checksums[key] != other.checksums[key]):
+            raise AscError(
+                f"{some_of(changed)} has changed since {other.name} in {self} was trained. {self._elsewhere}"
+            )
 
     def adopt(self, manifest: Manifest, version: int) -> None:
         """Record the clips and folds, or refuse them if the study's work was done on others."""
@@ -143,13 +167,13 @@ class Study:
         write_csv(self.folder / "clips.csv", [columns + details, *rows])
         keys = ["name", "synthetic", "clip_seconds", "folds", "labels"]
         if version > 1:
-            keys += ["grouped_by", "max_frequency"]
+            keys += ["grouped_by", "group_doubt", "max_frequency"]
         data = {key: getattr(manifest, key) for key in keys}
         facts = {"version": version, "fingerprint": manifest.fingerprint, "data": data}
         write_json(self.folder / "study.json", facts)
 
     def holds(self, manifest: Manifest) -> bool:
-        return self._read_json("study.json").get("fingerprint") == manifest.fingerprint
+        return self.fingerprint == manifest.fingerprint
 
     def _read_json(self, name: str) -> dict[str, Any]:
         try:

@@ -12,10 +12,11 @@ from filelock import FileLock, Timeout
 
 from asc.data.manifest import Manifest
 from asc.errors import AscError
-from asc.files import read_csv, write_csv, write_json, write_text
-from asc.study.settings import RunSettings, flatten
+from asc.files import class_columns, read_csv, write_csv, write_json, write_text
+from asc.study.settings import Precision, RunSettings, flatten
 
 State = Literal["done", "running", "failed", "interrupted", "missing"]
+_COLUMNS = ["filename", "split", "label"]
 
 
 class Run:
@@ -64,7 +65,28 @@ class Run:
         except (OSError, ValueError) as error:
             raise self._damaged("run.json", "cannot be read") from error
 
+    @property
+    def precision(self) -> Precision | None:
+        """The one that it trains in. Runs of 0.2.0 that were left to choose recorded it only at their end."""
+        if self.settings["trainer.precision"] != "auto":
+            return self.settings["trainer.precision"]
+        return self.record["precision"] if self.finished else None
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        """Of the user's own code and weights, as they were when it started. Runs of 0.2.0 have none."""
+        try:
+            return json.loads((self.folder / "checksums.json").read_bytes())
+        except FileNotFoundError:
+            return {}
+        except ValueError as error:
+            raise self._damaged("checksums.json", "cannot be read") from error
+
     def write_settings(self, settings: RunSettings) -> None:
+        if settings.checksums:
+            write_json(self.folder / "checksums.json", settings.checksums)
+        else:
+            (self.folder / "checksums.json").unlink(missing_ok=True)
         text = yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
         write_text(self.folder / "config.yaml", text)
 
@@ -83,7 +105,7 @@ class Run:
             raise self._damaged("curves.csv", "cannot be read") from error
 
     def write_predictions(self, manifest: Manifest, clips: np.ndarray, probabilities: np.ndarray) -> None:
-        rows = [["filename", "split", "label", *manifest.labels]]
+        rows = [_COLUMNS + class_columns(manifest.labels, _COLUMNS)]
         for index, row in zip(clips, probabilities.tolist(), strict=True):
             clip = manifest.clips[index]
             split = "test" if clip.split == "test" else "val"
@@ -97,7 +119,7 @@ class Run:
         probabilities = np.full((len(manifest.clips), len(manifest.labels)), np.nan, np.float32)
         try:
             header, *rows = read_csv(self.predictions_file)
-            if header[3:] != manifest.labels:
+            if header[3:] not in (class_columns(manifest.labels, _COLUMNS), manifest.labels):
                 raise self._damaged("predictions.csv", "has other classes than the study")
             if len(rows) != len(wanted) or {row[0] for row in rows} != wanted.keys():
                 raise self._damaged("predictions.csv", "does not hold exactly the run's held-out clips")

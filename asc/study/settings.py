@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator
 
 from asc.components import Spec
+from asc.files import file_checksum
+from asc.user_code import code_checksums
 
 # Where a run happens and where it reports. Where the audio lies matters as little: its digests are compared.
 PLACE_SETTINGS = (
@@ -23,6 +25,7 @@ PATH_SETTINGS = ("data.root", "data.manifest", "data.annotations")
 # These only say how to arrive at the clips, labels and groups, which are compared themselves.
 READING_SETTINGS = (*PATH_SETTINGS, "data.columns.", "data.group_by")
 
+Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -68,7 +71,7 @@ class TrainerSettings(BaseModel):
 
     max_epochs: PositiveInt
     accelerator: Literal["auto", "cpu", "gpu", "cuda"]
-    precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"]
+    precision: Literal["auto", Precision]
     devices: PositiveInt
 
     @field_validator("precision", mode="before")
@@ -125,6 +128,15 @@ class RunSettings(Section):
     @cached_property
     def flat(self) -> dict[str, Any]:
         return flatten(self.model_dump(mode="json"))
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        """Of what the settings only name: the user's own code, by its target, and the file of `module.weights`."""
+        found = code_checksums(self.model_dump(exclude={"data"}))  # a corpus is compared by its clips
+        weights = self.module.get("weights")
+        if isinstance(weights, str) and Path(weights).is_file():
+            found["module.weights"] = file_checksum(Path(weights))
+        return found
 
     @cached_property
     def axes(self) -> dict[str, Any]:

@@ -12,7 +12,8 @@ from asc.errors import AscError
 from asc.files import fingerprint
 from asc.models.classifier import Blueprint, Classifier
 from asc.study.folder import Study
-from asc.study.settings import RunSettings
+from asc.study.settings import Precision, RunSettings
+from asc.user_code import code_checksums
 
 _surveys: dict[str, Survey] = {}
 _corpora: dict[str, CorpusFeatures] = {}
@@ -22,10 +23,13 @@ def device_of(settings: RunSettings) -> torch.device:
     return hardware.choose_device(settings.trainer.accelerator)
 
 
-def precision_of(settings: RunSettings) -> str:
+def precision_of(settings: RunSettings) -> Precision:
+    """`auto` is what the study's first run took, so that a study never mixes two."""
     if settings.trainer.precision != "auto":
         return settings.trainer.precision
-    return "bf16-mixed" if hardware.has_bf16(device_of(settings)) else "32-true"
+    assert settings.study is not None
+    native: Precision = "bf16-mixed" if hardware.has_bf16(device_of(settings)) else "32-true"
+    return Study(settings.study).precision_for(settings.name) or native
 
 
 def version_of(settings: RunSettings) -> int:
@@ -56,22 +60,25 @@ def corpus_with(settings: RunSettings, features: Spec, layouts: Collection[int])
     layouts = sorted(set(layouts))
     key = fingerprint([settings.data, version_of(settings), features, layouts, str(device_of(settings))])
     if key not in _corpora:
-        _corpora[key] = CorpusFeatures(survey_of(settings), build("features", features), layouts, device_of(settings))
+        own_code = code_checksums(features)
+        identity = [features, own_code] if own_code else None
+        front_end = build("features", features)
+        _corpora[key] = CorpusFeatures(survey_of(settings), front_end, layouts, device_of(settings), identity)
     for other in _corpora.keys() - {key}:
         _corpora[other].release()
     return _corpora[key]
 
 
 def blueprint_of(settings: RunSettings, corpus: CorpusFeatures) -> Blueprint:
+    parts = {"features": features_of(settings), "normalisation": settings.normalisation, "network": settings.network}
     return Blueprint(
-        features=features_of(settings),
+        **parts,
+        code=code_checksums(parts),
         channels=settings.channels,
         clip_seconds=corpus.survey.clip_seconds,
         frames=corpus.frames,
         bands=corpus.front_end.bands,
         crop=settings.crop if settings.cropping else None,
-        normalisation=settings.normalisation,
-        network=settings.network,
         classes=len(corpus.survey.labels),
         bf16=precision_of(settings) == "bf16-mixed",
         pick_channels=corpus.survey.corpus.pick_channels,

@@ -18,7 +18,7 @@ from asc import hardware
 from asc.components import build
 from asc.console import note, progress
 from asc.data.datamodule import SceneDataModule
-from asc.errors import AscError
+from asc.errors import AscError, describe_error
 from asc.files import write_array
 from asc.inference.cost import cost_of
 from asc.inference.model_file import save_classifier, stored_weights
@@ -52,10 +52,29 @@ def rehearse(settings: RunSettings) -> None:
     if isinstance(classifier.network, Backbone) and not isinstance(module, PretrainedModule):
         note(f"{classifier.network.name} starts from random weights: only experiment=pretrained loads its own.")
     make_trainer(settings, settings.trainer.max_epochs, [])
+    _try_serving(classifier, settings)
+
+
+def _try_serving(classifier: Classifier, settings: RunSettings) -> None:
+    """What follows the last epoch, on a blank clip."""
+    blueprint, device = classifier.blueprint, device_of(settings)
+    try:
+        weights = stored_weights(classifier, settings.stored_as)
+        Served(blueprint, weights, device)(
+            torch.zeros(1, blueprint.channels, blueprint.frames, blueprint.bands).to(device)
+        )
+        cost_of(classifier.eval(), weights)
+    except Exception as error:  # the user's own network may raise anything
+        raise AscError(
+            f"The network would train, but could not be served afterwards ({describe_error(error)}). "
+            "If it fails only in bf16, add trainer.precision=32."
+        ) from error
 
 
 def make_trainer(settings: RunSettings, epochs: int, callbacks: Sequence[Callback]) -> Trainer:
     device, devices = device_of(settings), settings.trainer.devices
+    if "callbacks" in settings.trainer.model_dump():
+        raise AscError("trainer.callbacks is not supported.")
     options: dict[str, Any] = {
         "logger": False,
         "enable_progress_bar": False,
@@ -142,13 +161,19 @@ def train_run(settings: RunSettings, study: Study, overrides: Sequence[str], tit
         }
         tracker.summary.update({f"final/{split}_accuracy": score for split, score in accuracy.items()})
 
-    seconds = round(recorder.seconds_before + time.monotonic() - started, 1)
-    identity = {"member": settings.member, "fold": settings.fold, "axes": settings.axes, "overrides": list(overrides)}
-    save_classifier(run.model_file, run.name, blueprint, weights, manifest)
-    cost = cost_of(module.classifier.eval(), weights)._asdict()
-    run.write_record(identity | {"accuracy": accuracy, "seconds": seconds, "cost": cost} | _environment(settings))
-    write_array(run.example_file, data.maps.gather(data.maps.first_frames[:1], data.maps.frames)[0].cpu().numpy())
-    run.write_predictions(manifest, np.concatenate([*held_out.values()]), np.concatenate([*probabilities.values()]))
+        # All is saved before W&B is closed, which may take long.
+        seconds = round(recorder.seconds_before + time.monotonic() - started, 1)
+        identity = {
+            "member": settings.member,
+            "fold": settings.fold,
+            "axes": settings.axes,
+            "overrides": list(overrides),
+        }
+        save_classifier(run.model_file, run.name, blueprint, weights, manifest)
+        cost = cost_of(module.classifier.eval(), weights)._asdict()
+        run.write_record(identity | {"accuracy": accuracy, "seconds": seconds, "cost": cost} | _environment(settings))
+        write_array(run.example_file, data.maps.gather(data.maps.first_frames[:1], data.maps.frames)[0].cpu().numpy())
+        run.write_predictions(manifest, np.concatenate([*held_out.values()]), np.concatenate([*probabilities.values()]))
 
 
 def _finalise(module: SceneModule, data: SceneDataModule) -> None:

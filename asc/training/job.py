@@ -8,12 +8,12 @@ from filelock import FileLock, Timeout
 
 from asc import hardware
 from asc.console import duration, note
-from asc.errors import AscError
+from asc.errors import AscError, describe_error
 from asc.files import write_text
 from asc.study.folder import Study
 from asc.study.run import Run
 from asc.study.settings import RunSettings
-from asc.training.assembly import corpus_of
+from asc.training.assembly import corpus_of, precision_of
 from asc.training.fit import train_run
 from asc.training.module import Diverged
 
@@ -35,7 +35,7 @@ def run_job(settings: RunSettings, overrides: Sequence[str], title: str, wait: b
         if not run.finished:
             _train(settings, study, run, overrides, title)
     except Exception as error:
-        reason = str(error) if isinstance(error, AscError | OSError) else f"{type(error).__name__}: {error}"
+        reason = describe_error(error)
         note(f"{title} failed: {reason}")
         if lock.is_locked:
             with suppress(OSError):
@@ -55,6 +55,7 @@ def _claim(lock: FileLock, study: Study, run: Run, settings: RunSettings) -> boo
         study.check_settings(settings)
         if not study.holds(manifest):
             raise AscError(f"The data is no longer what {study} was started on. Run the command again.")
+        settings.trainer.precision = precision_of(settings)  # under the study's lock, so that the first run decides
         run.folder.mkdir(parents=True, exist_ok=True)
         try:
             lock.acquire(timeout=0.2)  # another command's look at the state takes the lock for an instant

@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import xxhash
 
 from asc.console import progress
 from asc.data.manifest import Fold
 from asc.errors import AscError, some_of
-from asc.files import fingerprint, write_array
+from asc.files import file_checksum, fingerprint, write_array, write_bytes
 from asc.inference.model_file import read_classifier
 from asc.inference.served import Served
 from asc.models.classifier import Blueprint
@@ -17,6 +16,7 @@ from asc.scoring.panel import Panel
 from asc.study.folder import Study
 from asc.study.run import Run
 from asc.study.settings import RunSettings
+from asc.study.sources import SOURCES_FILE, describe_sources
 from asc.training.assembly import corpus_with
 
 
@@ -38,7 +38,7 @@ class Teachers:
         self.all: list[Teacher] = []
         for fold, run in (item for member in panel.members for item in member.runs.items()):
             blueprint, _ = read_classifier(run.model_file, trust)
-            self.all.append(Teacher(run, fold, blueprint, xxhash.xxh3_64_hexdigest(run.model_file.read_bytes())))
+            self.all.append(Teacher(run, fold, blueprint, file_checksum(run.model_file)))
         self.fingerprint = fingerprint(sorted(teacher.checksum for teacher in self.all))
 
     def of(self, fold: Fold) -> list[Teacher]:
@@ -52,6 +52,7 @@ class Teachers:
 
     def write_lessons(self, study: Study, students: Sequence[RunSettings]) -> None:
         """Each teacher's answers are kept as they come, so an interrupted command goes on with the next."""
+        write_bytes(study.folder / SOURCES_FILE, describe_sources(study.folder, [one.run for one in self.all]))
         folds = {student.fold for student in students}
         needed = [teacher for teacher in self.all if folds & {teacher.fold, "all"}]
         todo = [teacher for teacher in needed if not study.answers_file(teacher.checksum).exists()]

@@ -1,8 +1,5 @@
 # @package _global_
 # Only the demo shrinks the recipe, so that 24 models train in minutes on a laptop.
-network:
-  widths: [8, 16, 32, 64]
-  hidden: 128
 crop: {frames: 22, hop: 22}
 trainer:
   max_epochs: 13

@@ -41,6 +41,10 @@ def test_one_signal_in_two_channels_is_mono_and_its_mix_keeps_the_sound(right):
     assert repaired.mean(1).std() > 0.6 * LEFT.std()
 
 
+def test_an_unplugged_input_beside_a_quiet_scene_is_dead():
+    assert np.array_equal(repair(np.stack([HISS, LEFT / 50], 1))[:, 0], LEFT / 50)
+
+
 def test_stereo_stays_as_it_is_even_under_a_rumble_that_both_channels_share():
     rumble = np.sin(np.arange(2 * RATE) * 0.005, dtype="f")[:, None]
     for waveform in (sound(0, 2), sound(0, 2) * np.float32([1, 0.1]), sound(0, 2, 50) + rumble):

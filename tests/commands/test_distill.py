@@ -79,7 +79,7 @@ def test_a_student_hears_its_own_folds_teacher_alone_and_follows_it(study, shell
     tensors["models/ch2-crop-fold0/network.head.2.bias"] = torch.tensor([0, 0, 40.0])
     write_model_file(path, description, tensors)
     settings = ["study=s", *STUDENT, "fold=0,1", "channels=1", "module.teacher_share=1", "out=small"]
-    assert shell.run("distill", *settings, prelude=killed_on_opening(".checkpoint.pt", 3)).status == -9
+    assert shell.run("distill", *settings, prelude=killed_on_opening(".checkpoint.pt", 2)).status == -9
     assert "asc.distill" in shell.ok("status", "study=small").out
     resumed = shell.ok("distill", *settings).err
     assert "goes on after epoch 1" in resumed and "small is not in the report" in resumed

@@ -39,6 +39,7 @@ from tests.support import (
         (["crop.frames=500", "cropping=true"], "cropping=false"),
         (["data=tau2018"], "Did you mean tau20"),
         (["data.root=here"], "data=custom"),
+        (["+trainer.callbacks=[a]"], "callbacks"),
         (["channels"], "NAME=VALUE"),
         (["wandb.project=données"], "\"wandb.project='données'\""),
     ],

@@ -155,7 +155,9 @@ def test_tau2019_trains_on_everything_and_predicts_an_unlabelled_set(shell, unla
     assert [(row["filename"], row["label"]) for row in rows[-3:]] == [
         (f"audio/{number}.wav", "") for number in range(3)
     ]
-    assert "Cross-validated" in shell.ok("ensemble").out
+    assert "no held-out clips to score them: 1models_rf" in shell.ok("ensemble", "forest.trees=5").out
+    shell.ok("predict", "s", "sets", "--system", "all", "--output", "out")
+    assert sorted(path.stem for path in shell.folder.glob("out/*")) == ["1models-1folds_avg", "1models_rf"]
 
 
 def test_a_network_from_outside_the_package_trains_and_needs_trust(shell, corpus):

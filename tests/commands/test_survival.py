@@ -37,8 +37,8 @@ def assert_same(study, undisturbed):
 def test_a_sweep_killed_again_and_again_ends_the_same(shell, sweep, undisturbed, own_cache):
     seeded = random.Random(0)
     moments = [("maps.f16", seeded.randint(10, 50)), ("index", seeded.randint(10, 30)), (".study.json", 1)]
-    moments += [(".checkpoint.pt", seeded.randint(3, 9)), (".curves.csv", seeded.randint(3, 6))]
-    moments += [(".model.safetensors", 2), (".predictions.csv", 1), (".checkpoint.pt", seeded.randint(3, 9))]
+    moments += [(".checkpoint.pt", seeded.randint(2, 5)), (".curves.csv", seeded.randint(2, 3))]
+    moments += [(".model.safetensors", 1), (".predictions.csv", 1), (".checkpoint.pt", seeded.randint(2, 5))]
     for pattern, times in moments:
         assert shell.run("train", *sweep, prelude=killed_on_opening(pattern, times)).status == -9, pattern
     assert "interrupted" in shell.ok("status").out
@@ -48,7 +48,7 @@ def test_a_sweep_killed_again_and_again_ends_the_same(shell, sweep, undisturbed,
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_the_sweep_and_loses_nothing(shell, sweep, undisturbed, number):
-    interrupt = killed_on_opening(".checkpoint.pt", 5, f"os.kill(os.getpid(), {number:d})")
+    interrupt = killed_on_opening(".checkpoint.pt", 3, f"os.kill(os.getpid(), {number:d})")
     interrupt += "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
     assert "Stopped" in shell.refuses("train", *sweep, prelude=interrupt)
     assert not list(shell.folder.glob("s/runs/*/predictions.csv"))
@@ -59,15 +59,15 @@ def test_a_signal_stops_the_sweep_and_loses_nothing(shell, sweep, undisturbed, n
 
 def test_a_full_disk_fails_one_run_and_not_the_others(shell, sweep, undisturbed, own_cache):
     assert "No space left" in shell.refuses("train", *sweep, prelude=killed_on_opening("maps.f16", 30, FULL_DISK))
-    message = shell.refuses("train", *sweep, prelude=killed_on_opening(".checkpoint.pt", 6, FULL_DISK))
-    assert "1 run failed" in message and "ch4-full-fold0: [Errno 28]" in message
+    message = shell.refuses("train", *sweep, prelude=killed_on_opening(".checkpoint.pt", 3, FULL_DISK))
+    assert "1 run failed" in message and "ch4-full-fold0: The disk is full" in message
     assert "3 done, 1 failed" in shell.ok("status").out
     shell.ok("train", *sweep)
     assert_same(shell.folder / "s", undisturbed)
 
 
 def test_a_damaged_checkpoint_starts_its_run_again(shell, sweep, undisturbed):
-    shell.run("train", *sweep, prelude=killed_on_opening(".checkpoint.pt", 7))
+    shell.run("train", *sweep, prelude=killed_on_opening(".checkpoint.pt", 4))
     assert "optimizer.lr=0.01, not 0.5" in shell.refuses("train", *sweep, "optimizer.lr=0.5")
     checkpoint = shell.folder / "s/runs/ch4-full-fold0/checkpoint.pt"
     with checkpoint.open("r+b") as file:

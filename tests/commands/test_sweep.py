@@ -136,7 +136,7 @@ def test_other_members_and_folds_are_named_by_the_pattern(shell):
     assert "fold=0,2" in shell.ok("ensemble", "forest.trees=5").err
     results = results_of(shell.folder / "s")
     names = ["3models_rf", "3models-2folds_rf", "1models-2folds_rf", "3models-2folds_avg", "3models-all_avg"]
-    assert list(results["systems"]) == names and results["default_system"] == "3models-2folds_rf"
+    assert list(results["systems"]) == names and results["default_system"] == "3models-2folds_avg"
     assert "would overwrite" in shell.refuses("ensemble", "out=s/runs/ch2-crop-fold1")
     assert {"ch2-crop", "ch4-crop", "ch4-crop-apes", "ch2-crop-all"} <= set(results["members"])
     assert [one["question"] for one in results["comparisons"]][:2] == ["Does PAE help? (ls)", "Does PAE help? (apes)"]

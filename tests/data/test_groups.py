@@ -55,6 +55,25 @@ def partition(clips, key):
         "{label}/S4A01234_2027010{n}_0{p}0000.wav",
         "{label}/REC 2027-01-0{n} 0{p}.00.00.m4a",
         "{label}/{word}_2027010{p}_060000.wav",
+        "{label}/chunk{p}_{word}.wav",
+        "{label}/{p:03}_rec{n}.wav",
+        "{label}/0{p}-{word}.wav",
+        "{label}/{all:04}_{word}.wav",
+        "{label}/2024030{p}_{word}.wav",
+        "{label}/{word}_{p}_ch1.wav",
+        "{label}/{word}_{start}s-{end}s.wav",
+        "{label}/{word}_00m{start}s.wav",
+        "{label}/{word}_start{start}_end{end}.wav",
+        "{label}/{word}_seg{p}_mono.wav",
+        "{label}/{word}_{p}of3.wav",
+        "{label}/rec{n}part{p}.wav",
+        "{label}/rec{n}{abc}.wav",
+        "{label}/{word}_{abc}.wav",
+        "{label}/{n} ({p}).wav",
+        "{label}/H4n_{word}_{p}.wav",
+        "{label}/0.8{all}_6_2024030{n}_060000_{start}.0s_{end}.0s.wav",
+        "{label}/batch{p}/rec{n}_{p}.wav",
+        "{label}/aug{p}/{n}.wav",
         "{label}/{word}/{p}.wav",
         "{label}/{word}/day{p}/20270101_060000.wav",
         "/data/audio/{word}/{label}/{p}.wav",
@@ -76,6 +95,7 @@ def test_the_pieces_of_each_recording_are_found(pattern):
         "{label}/Aufnahme {all}.m4a",
         "{label}/ZOOM{all:04}.WAV",
         "{label}/a{all:03}.wav",
+        "{label}/DR0000_{all:04}.wav",
         "fold{p}/{all}.wav",
         "0{label}-sounds/{all}.wav",
     ],
@@ -95,6 +115,17 @@ def test_of_several_columns_the_coarsest_that_is_enough_counts():
     clips = corpus("{all}.wav", location="finland", site="{word}", recording="{word}{p}")
     infer_groups(clips, 4)
     assert partition(clips, lambda clip: clip.group) == partition(clips, lambda clip: clip.origin)
+
+
+def test_names_that_cut_across_the_folders_are_a_doubt():
+    assert "named like rec1" in infer_groups(corpus("{label}/{label}{abc}/rec{n}_1.wav"), 4).doubt
+    assert not infer_groups(corpus("{label}/{word}/20270101_0{p}0000.wav"), 4).doubt
+
+
+def test_one_word_for_a_whole_class_is_its_name():
+    clips = [Clip(f"other/background_{number}.wav", "other", "") for number in range(9)]
+    infer_groups(clips + corpus("{label}/rec{n}_{p}.wav"), 4)
+    assert len({clip.group for clip in clips}) == 9
 
 
 def test_a_column_of_unique_values_does_not_hide_the_names():

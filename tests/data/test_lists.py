@@ -92,7 +92,7 @@ def test_folds_counted_from_one_start_at_zero(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("a.wav,bus\nb.wav,park\n", "no column called filename or label. Its header seems to be: 'a.wav', 'bus'"),
+        ("a.wav,bus,1\nb.wav,park,2\n", "no column called filename or label. Its header seems to be: 'a.wav', 'bus'"),
         ("filename,label,Label\n", "more than one column called label"),
         (b"PK\x03\x04\x00\x00\x81\x8d", "not a text file"),
         (b"", "is empty"),
@@ -154,3 +154,16 @@ def test_urbansounds_list_works_as_it_is(tmp_path):
     assert not problems and grouping.source == "the column fsid" and len({clip.group for clip in clips}) == 8
     assert [clip.path for clip in clips] == [str(tmp_path / f"fold{fold}" / name) for name, _, fold in rows]
     assert not any(clip.time_range for clip in clips)
+
+
+def test_a_bare_list_of_files_and_labels_needs_no_header(tmp_path):
+    assert [clip[:2] for clip in read(tmp_path, "a.wav\tbus\r\nb.wav\tpark\r\n")[0]] == [
+        ("a.wav", "bus"),
+        ("b.wav", "park"),
+    ]
+
+
+@pytest.mark.parametrize(("last", "expected"), [("test", "train"), ("train", "test")])
+def test_validation_rows_are_scored_only_without_a_test_split(tmp_path, last, expected):
+    (tmp_path / "list.csv").write_text(f"fname,labels,split\na,x,val\nb,y,train\nc,x,{last}\n")
+    assert Custom(name="custom", manifest=tmp_path / "list.csv").recordings([])[0].split == expected

@@ -36,6 +36,12 @@ def listed(folder, text, **settings):
         "file,start_time,end_time,label\nwalk.wav,0:01.5,0:00:03.5,park\nwalk.wav,1:01,00:01:05,bus",
         "file\tBegin Time (s)\tEnd Time (s)\tlabel\nwalk.wav\t1.500\t3.500\tpark\nwalk.wav\t61.000\t65.000\tbus",
         "file,start_ms,end_ms,label\nwalk.wav,1500,3500,park\nwalk.wav,61000,65000,bus",
+        "file,STARTMS,ENDMS,label\nwalk.wav,1500,3500,park\nwalk.wav,61000,65000,bus",
+        "file,start_offset,end_offset,label\nwalk.wav,1.5,3.5,park\nwalk.wav,61,65,bus",
+        "file,callStart,callEnd,start_lat,label\nwalk.wav,1.5,3.5,9,park\nwalk.wav,61,65,9,bus",
+        "file,xmin,xmax,label\nwalk.wav,1.5,3.5,park\nwalk.wav,61,65,bus",
+        "file,Begin Time - ss.msec,End Time - ss.msec,label\nwalk.wav,1.5,3.5,park\nwalk.wav,61,65,bus",
+        "file,Begin Time (s),End Time (s),File Offset (s),label\nwalk.wav,71.5,73.5,1.5,park\nwalk.wav,91,95,61,bus",
         "file,offset,duration,label\nwalk.wav,1.5,2,park\nwalk.wav,61,4,bus",
         'file,label\n"walk.wav#t=1.5,3.5",park\n"walk.wav#t=1:01,65",bus',
         "file,start,end,label\nwalk.wav,1.5,3.5,park\nwalk.wav,61,64,bus\nwalk.wav,62,65,bus",
@@ -49,7 +55,11 @@ def test_other_headers_can_be_named_and_times_ignored(folder):
     text = "file,von,bis,label\nwalk.wav,1.5,3.5,park\nwalk.wav,61,65,bus"
     assert listed(folder, text, columns={"start": "von", "end": "bis"}) == EXPECTED
     write_audio(folder / "b.wav", np.zeros(8000), 4000)
-    for times, columns in [("90,92", {"start": False}), ("2027-01-01 06:00,2027-01-01 07:00", {})]:
+    for times, columns in [
+        ("90,92", {"start": False}),
+        ("2027-01-01 06:00,2027-01-01 07:00", {}),
+        ("Central,Gate 2", {}),
+    ]:
         (folder / "list.csv").write_text(f"file,start,end,label\nwalk.wav,{times},park\nb.wav,{times},bus")
         assert (
             len(survey_corpus(Custom(name="c", manifest=folder / "list.csv", clip_seconds=2, columns=columns)).clips)
@@ -115,9 +125,16 @@ def test_annotations_as_audacity_and_raven_save_them(folder, name, text, capsys)
 
 def test_annotations_that_name_no_recording_or_two_are_refused(folder):
     write_audio(folder / "walk.flac", np.zeros(4000), 4000)
-    for name in ("walk.txt", "wlak.txt"):
+    for name in ("walk.txt", "walk.3.txt"):
         (folder / name).write_text("0\t1\tpark\n")
     with pytest.raises(
-        AscError, match=r"(?s)walk.txt may belong to walk.flac or walk.wav.*wlak.txt is not named after"
+        AscError, match=r"(?s)walk.3.txt is not named after.*walk.txt may belong to walk.flac or walk.wav"
     ):
+        clips_of(annotations=folder)
+
+
+def test_a_raven_table_of_several_recordings_is_refused(folder):
+    rows = "1\t3\tC:\\x\\walk.wav\tpark\n35\t39\tC:\\x\\ride.wav\tbus\n"
+    (folder / "walk.txt").write_text(f"Begin Time (s)\tEnd Time (s)\tBegin Path\tSpecies\n{rows}")
+    with pytest.raises(AscError, match="has selections in ride"):
         clips_of(annotations=folder)

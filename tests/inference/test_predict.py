@@ -209,7 +209,7 @@ def test_a_long_recording_is_never_held_whole(paper_study, tmp_path):
         (["--system", "best"], "6models-4folds_rf"),
         (["--system", "all"], "--output FOLDER"),
         (["--format", "kaggle", "--timeline"], "timeline"),
-        (["--output", "a.wav"], "never overwritten"),
+        (["--output", "a.wav"], "is an input"),
         (["sub/a.wav", "--format", "dcase"], "occur twice"),
     ],
 )

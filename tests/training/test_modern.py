@@ -1,5 +1,7 @@
 """The recipes past the papers: `modern` and `pretrained`."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import safetensors.torch
@@ -8,7 +10,9 @@ import torch
 
 import asc
 from asc.commands.sweep import Sweep
+from asc.inference.served import Served
 from asc.models.backbone import Backbone
+from asc.models.classifier import Blueprint, Classifier
 from asc.study.run import Run
 from asc.training.fit import assemble
 from asc.training.schedules import WarmCosine
@@ -39,9 +43,10 @@ def test_a_killed_run_from_a_local_file_ends_as_an_undisturbed_one(shell, corpus
     assert "module.weights=FILE" in shell.refuses("train", *settings, prelude=NO_HUB)
     settings += ["module.weights=own.safetensors", "wandb.mode=disabled"]
     shell.ok("train", *settings, "study=a", prelude=NO_HUB)
-    assert shell.run("train", *settings, "study=b", prelude=killed_on_opening(".checkpoint.pt", 3)).status == -9
+    assert shell.run("train", *settings, "study=b", prelude=killed_on_opening(".checkpoint.pt", 2)).status == -9
     assert "goes on after epoch 1" in shell.ok("train", *settings, "study=b").err
-    assert "module.weights" in shell.refuses("train", *settings, "module.weights=other.pth", "study=a")
+    safetensors.torch.save_file(timm.create_model("test_resnet").state_dict(), shell.folder / "own.safetensors")
+    assert "module.weights has changed" in shell.refuses("train", *settings, "study=a")
     first, second = (path.read_bytes() for path in shell.folder.glob("[ab]/runs/*/model.safetensors"))
     assert first == second and b"own.safetensors" not in first
 
@@ -62,6 +67,19 @@ def test_other_kinds_of_backbone_take_any_length_and_a_batch_of_one(name, stretc
         (1, 3),
         (2, 3),
     ]
+
+
+@pytest.mark.parametrize("name", ["swinv2_tiny_window8_256", "beit_base_patch16_224"])
+def test_transformers_that_read_their_layers_weights_are_served_in_bf16(name, monkeypatch):
+    monkeypatch.setattr("asc.hardware.has_bf16", lambda _: True)
+    small = partial(timm.create_model, **({"depth": 1} if "beit" in name else {"depths": (1, 1, 1, 1)}))
+    monkeypatch.setattr(timm, "create_model", small)
+    [job] = Sweep(["experiment=pretrained", f"network.backbone={name}", "network.stages=[0]"]).jobs()
+    parts = job.settings.model_dump(include={"features", "normalisation", "network"})
+    blueprint = Blueprint(**parts, channels=1, frames=26, bands=128, classes=3, clip_seconds=0.6, crop=None, bf16=True)
+    classifier, maps = Classifier(blueprint).eval(), torch.randn(1, 1, 26, 128)
+    served = Served(blueprint, classifier.state_dict(), torch.device("cpu"))
+    torch.testing.assert_close(served(maps), classifier(maps), atol=0.05, rtol=0)
 
 
 @pytest.mark.parametrize("name", ["resnet18.a1", "hf-hub:someone/model", "local-dir:."])

@@ -20,6 +20,7 @@ from asc.errors import AscError, some_of
 
 _COLUMNS = ("filename", "label", "group", "fold", "split")
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+_VALIDATION = {"val", "valid", "validation"}
 _SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 _WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0*)?")  # spreadsheets may write 1 as 1.0 or 1,00
 
@@ -72,6 +73,8 @@ class Custom(Corpus):
                     f"The column {column!r} of {name} looks like the split. "
                     f"If it is, add data.columns.split={column}; if not, data.columns.split=false."
                 )
+        if "split" in used:
+            _place_validation_rows(rows, name)
         clips = [clip for row in rows if (clip := _listed_recording(row, folder, used, details, problems))]
         _find_in_sub_folders(clips, folder)
 
@@ -107,6 +110,17 @@ def _from_folders(root: Path, problems: list[str]) -> list[Clip]:
     if folders - labels:
         note(f"These sub-folders hold no audio and are not classes: {some_of(sorted(folders - labels))}.")
     return clips
+
+
+def _place_validation_rows(rows: Sequence[Row], name: str) -> None:
+    """Folds do the validating here. So beside a test split these rows train, and without one they are scored."""
+    splits = [row.cells.get("split", "").lower() for row in rows]
+    if _VALIDATION.intersection(splits):
+        role = "train" if "test" in map(_SPLITS.get, splits) else "test"
+        note(f"The validation clips of {name} count as {role}ing clips here.")
+        for row, split in zip(rows, splits, strict=True):
+            if split in _VALIDATION:
+                row.cells["split"] = role
 
 
 def _listed_recording(
@@ -153,10 +167,7 @@ def _place(clip: Clip, row: Row, used: set[str], problems: list[str]) -> None:
     if "split" in used:
         clip.split = _SPLITS.get(row.cells["split"].lower(), "")
         if not clip.split:
-            problems.append(
-                f"{row.origin}: the split is {row.cells['split']!r}, not train or test. "
-                "Validation clips are training clips; their fold decides when they are held out."
-            )
+            problems.append(f"{row.origin}: the split is {row.cells['split']!r}, not train, val or test.")
     if "fold" in used and clip.split == "train":
         if number := _WHOLE_NUMBER.fullmatch(row.cells["fold"]):
             clip.fold = int(number[1])

@@ -1,0 +1,106 @@
+"""Which runs an ensemble or a student was made from, so that it never passes for current once they have changed."""
+
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from asc.console import command, note
+from asc.errors import AscError, some_of
+from asc.files import file_checksum, shown
+from asc.study.folder import Study
+from asc.study.run import Run
+
+SOURCES_FILE = "sources.json"
+FORMAT_VERSION = 1
+
+
+def describe_sources(folder: Path, runs: Sequence[Run]) -> bytes:
+    """The contents of `sources.json` in a folder that is made from these runs. Its paths are relative."""
+    studies: dict[Path, dict[str, str]] = {}
+    for run in runs:
+        studies.setdefault(run.folder.parent.parent, {})[run.name] = file_checksum(run.model_file)
+    described = [
+        {"study": os.path.relpath(study, folder.resolve()), "data": Study(study).fingerprint, "runs": checksums}
+        for study, checksums in studies.items()
+    ]
+    return json.dumps({"version": FORMAT_VERSION, "studies": described}, indent=2).encode()
+
+
+def why_stale(folder: Path) -> str | None:
+    """What has changed under an ensemble's folder or a student's study. Sources that are gone have not changed."""
+    try:
+        sources = json.loads((folder / SOURCES_FILE).read_bytes())["studies"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return _why_stale_without_sources(folder)
+    for source in sources:
+        study = Study((folder / source["study"]).resolve())
+        if not study.exists:
+            continue
+        if study.fingerprint != source["data"]:
+            return f"{study} now has other clips or labels"
+        files = {name: study.run(name).model_file for name in source["runs"]}
+        changed = [
+            name for name, path in files.items() if path.exists() and file_checksum(path) != source["runs"][name]
+        ]
+        if changed:
+            return f"{some_of(changed, 3)} in {study} {'has' if len(changed) == 1 else 'have'} been trained again"
+        if not any(map(Path.exists, files.values())) and any(run.finished for run in study.runs()):
+            return f"{study} now has other runs"
+    return None
+
+
+def _why_stale_without_sources(folder: Path) -> str | None:
+    """Studies of format version 1 recorded only the data. They change their version when they start anew."""
+    study, made_from = Study(folder.parent), None
+    if not study.exists:
+        return None
+    if Study(folder).has_teachers:
+        made_from = Study(folder).fingerprint
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        made_from = json.loads((folder / "results.json").read_bytes())["provenance"]["data_fingerprint"]
+    if made_from and (made_from != study.fingerprint or study.stored_version != 1):
+        return f"{study} has been trained again"
+    return None
+
+
+def find_model_file(path: Path) -> Path:
+    """The model file that a path stands for, unless the runs that it was made from have changed.
+
+    In a folder that is its own model, its student that trained on every clip, its ensemble's, or its only run's.
+    """
+    found = _model_in(path) if path.is_dir() else path
+    if found.name != "model.safetensors":
+        return found
+    folder = found.resolve().parent
+    is_student = folder.parent.name == "runs" and Study(folder.parent.parent).has_teachers
+    if reason := why_stale(folder.parent.parent if is_student else folder):
+        advice = f"Delete {shown(folder.parent.parent)} and run asc distill" if is_student else "Run asc ensemble"
+        raise AscError(
+            f"{shown(found)} is out of date: {reason}. {advice} again. To keep using this file, copy it elsewhere."
+        )
+    return found
+
+
+def note_runs_left_out(path: Path, models: int) -> None:
+    """For a study whose ensemble holds this many models."""
+    has_ensemble = (path / "ensemble/model.safetensors").exists() and not Study(path).has_teachers
+    if has_ensemble and len(list(path.glob("runs/*/model.safetensors"))) > models:
+        note(f"{path} has runs that are not in its ensemble. To add them: {command('ensemble', f'study={path}')}")
+
+
+def _model_in(folder: Path) -> Path:
+    students = sorted(folder.glob("runs/*-foldall/model.safetensors")) if Study(folder).has_teachers else []
+    if len(students) > 1:
+        raise AscError(f"{folder} has several students. Name one: {some_of(one.parent for one in students)}.")
+    if students:
+        return students[0]
+    for pattern in ("model.safetensors", "ensemble/model.safetensors", "runs/*/model.safetensors"):
+        if len(found := list(folder.glob(pattern))) == 1:
+            return found[0]
+    if found:
+        raise AscError(
+            f"{folder} has no ensemble yet. Run `{command('ensemble', f'study={folder}')}`, or name one run."
+        )
+    raise AscError(f"{folder} holds no model.safetensors.")
