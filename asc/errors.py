@@ -32,6 +32,7 @@ def refuse_any(problems: Sequence[str], where: str) -> None:
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Raise `AscError`, naming the extra to install, unless all `modules` are installed."""
     if not all(map(find_spec, modules)):
         raise AscError(f'{purpose} needs its extra: in the project\'s folder, pip install -e ".[{extra}]"')
 
@@ -44,5 +45,6 @@ def some_of(names: Iterable[object], most: int = 6, separator: str = ", ") -> st
 
 
 def suggest(typed: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest known name, with a leading space; or "" if none is close."""
     close = get_close_matches(typed, list(known), n=1)
     return f" Did you mean {close[0]}?" if close else ""

@@ -17,14 +17,15 @@ import numpy as np
 import xxhash
 from platformdirs import user_cache_path
 
-from asc.console import size
 from asc.errors import AscError
+from asc.text import size
 
 # A spreadsheet would run these as formulas. A leading apostrophe keeps them text.
 _FORMULA = re.compile(r"'*(?![+-][\d.]+$)[=+\-@\t\r]")
 
 
 def cache_folder() -> Path:
+    """`ASC_CACHE`, or else the user's usual cache folder."""
     return Path(os.environ.get("ASC_CACHE") or user_cache_path("asc")).expanduser().resolve()
 
 
@@ -34,6 +35,7 @@ def fingerprint(value: Any) -> str:
 
 
 def file_checksum(path: Path) -> str:
+    """The XXH3 hash of a file's contents, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
@@ -44,6 +46,7 @@ def shown(path: Path) -> str:
 
 
 def require_space(folder: Path, needed: float, purpose: str) -> None:
+    """Make `folder`, and raise `AscError` unless its disk has `needed` bytes free."""
     folder.mkdir(parents=True, exist_ok=True)
     free = shutil.disk_usage(folder).free
     if needed > free:
@@ -89,26 +92,31 @@ def write_bytes(path: Path, content: bytes | memoryview) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text atomically."""
     write_bytes(path, text.encode())
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write indented JSON atomically."""
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
 
 
 def write_array(path: Path, array: np.ndarray) -> None:
+    """Write a `.npy` file atomically."""
     buffer = io.BytesIO()
     np.save(buffer, array)
     write_bytes(path, buffer.getbuffer())
 
 
 def print_csv(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
+    """Write rows to an open file. Cells that a spreadsheet would run as formulas are escaped."""
     csv.writer(file, lineterminator="\n").writerows(
         ["'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows
     )
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    """Write a CSV file atomically, escaped as by `print_csv`."""
     text = io.StringIO()
     print_csv(text, rows)
     write_text(path, text.getvalue())

@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 
 
 def cores() -> int:
+    """The number of CPU cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -46,6 +47,7 @@ def has_bf16(device: torch.device) -> bool:
 
 
 def describe(device: torch.device) -> str:
+    """The GPU's name, or the CPU's cores and architecture."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return f"{cores()} CPU cores ({platform.machine()})"

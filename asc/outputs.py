@@ -50,6 +50,7 @@ class Outputs:
                 )
 
     def write(self, path: Path, content: bytes) -> None:
+        """Write one of the files, and record its checksum so that a later run may replace it."""
         with suppress(OSError):  # without a cache that can be written, a rerun asks for force
             self._ledger.parent.mkdir(parents=True, exist_ok=True)
             with self._ledger.open("a") as ledger:
@@ -57,9 +58,9 @@ class Outputs:
         write_bytes(path, content)
 
     def _is_own(self, path: Path) -> bool:
-        return (
-            self._ledger.exists() and f"{self._command} {file_checksum(path)}\n".encode() in self._ledger.read_bytes()
-        )
+        if not self._ledger.exists():
+            return False
+        return f"{self._command} {file_checksum(path)}\n".encode() in self._ledger.read_bytes()
 
 
 def _identity(path: Path) -> object:

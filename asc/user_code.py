@@ -1,19 +1,20 @@
 """A checksum of the user's own code behind a `_target_`, so that old weights never run through new code.
 
 It covers the definitions that the target refers to, directly or not, in the user's own modules. Comments, docstrings,
-layout and unrelated definitions do not count.
+formatting and unrelated definitions do not count.
 """
 
 import ast
 import inspect
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import lru_cache
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any
 
+from asc.components import targets_in
 from asc.errors import AscError
 from asc.files import fingerprint
 
@@ -24,18 +25,8 @@ _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 def code_checksums(settings: Any) -> dict[str, str]:
     """By target, for each `_target_` at any depth of the settings that is not part of asc or its libraries."""
-    targets = sorted(target for target in set(_targets(settings)) if target.partition(".")[0] not in _LIBRARIES)
+    targets = sorted(target for target in set(targets_in(settings)) if target.partition(".")[0] not in _LIBRARIES)
     return {target: _checksum(target) for target in targets}
-
-
-def _targets(settings: Any) -> Iterator[str]:
-    if isinstance(settings, Mapping):
-        if "_target_" in settings:
-            yield str(settings["_target_"])
-        settings = list(settings.values())
-    if isinstance(settings, list):
-        for value in settings:
-            yield from _targets(value)
 
 
 def _checksum(target: str) -> str:

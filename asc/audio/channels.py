@@ -24,6 +24,7 @@ def pick(waveform: np.ndarray, channels: Sequence[int] | None, name: str) -> np.
 
 
 def check_pick(available: int, channels: Sequence[int], name: str) -> None:
+    """Raise `AscError` if the file `name`, which has `available` channels, lacks one of `channels`."""
     if max(channels) >= available:
         has = "is mono" if available == 1 else f"has channels 0 to {available - 1}"
         raise AscError(f"{name} {has}, so data.pick_channels={list(channels)} cannot be taken from it.")

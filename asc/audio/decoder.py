@@ -42,6 +42,8 @@ _VORBIS_ORDER[8] = [0, 2, 1, 6, 7, 4, 5, 3]
 
 
 class AudioInfo(NamedTuple):
+    """A file's length in samples per channel, and its format."""
+
     samples: int
     sample_rate: int
     channels: int

@@ -6,6 +6,8 @@ from pathlib import Path
 from asc.audio.decoder import SUFFIXES
 from asc.errors import AscError
 
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "lost+found", "System Volume Information", "$RECYCLE.BIN")
+
 
 def find_audio(folder: Path, problems: list[str] | None = None) -> list[Path]:
     """The audio files under a folder, sorted. Hidden files and other kinds of file are passed over.
@@ -35,10 +37,5 @@ def find_audio(folder: Path, problems: list[str] | None = None) -> list[Path]:
 
 
 def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in (
-        "__MACOSX",
-        "@eaDir",
-        "lost+found",
-        "System Volume Information",
-        "$RECYCLE.BIN",
-    )
+    """Whether a file or folder is hidden, or belongs to the operating system."""
+    return name.startswith(".") or name in _SYSTEM_FOLDERS

@@ -10,6 +10,7 @@ LOUDEST_SAMPLE = 2.0**32  # float files are sometimes scaled like integers; far 
 
 
 def check_rate(sample_rate: float, name: str) -> None:
+    """Raise `AscError` for a sample rate that is not supported. `name` is the audio's, for the message."""
     if not LOWEST_RATE <= sample_rate <= HIGHEST_RATE:
         raise AscError(
             f"{name} has a sample rate of {sample_rate:g} Hz; {LOWEST_RATE:,} to {HIGHEST_RATE:,} Hz is supported."
@@ -17,6 +18,7 @@ def check_rate(sample_rate: float, name: str) -> None:
 
 
 def check_samples(waveform: np.ndarray, name: str) -> None:
+    """Raise `AscError` for samples that are NaN, infinite or too large to square."""
     peak = max(waveform.max(), -waveform.min())
     if not np.isfinite(peak):
         raise AscError(f"{name} holds NaN or infinite samples.")
@@ -25,6 +27,7 @@ def check_samples(waveform: np.ndarray, name: str) -> None:
 
 
 def resample(waveform: np.ndarray, rate: float, new_rate: int) -> np.ndarray:
+    """Resample (samples, channels) from `rate` to `new_rate` Hz, with soxr at high quality."""
     if rate == new_rate:
         return waveform
     resampled = soxr.resample(np.asfortranarray(waveform), rate, new_rate, quality="HQ")  # faster channel by channel
@@ -41,4 +44,5 @@ def fit_length(waveform: np.ndarray, samples: int) -> np.ndarray:
 
 
 def is_silent(waveform: np.ndarray) -> bool:
+    """Whether every sample is exactly zero."""
     return not (waveform[::1000].any() or waveform.any())  # the sparse look settles nearly every clip

@@ -4,9 +4,28 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+from pydantic import NonNegativeInt, PositiveInt
+
+from asc.components import Section
+
+SHORTEST_CLIP, LONGEST_CLIP = 0.1, 120.0  # seconds
 
 Span = tuple[int, int]
 """A first sample, and the sample after the last."""
+
+
+class Window(Section):
+    """Crops of `frames` frames, whose starts are `hop` frames apart."""
+
+    frames: PositiveInt
+    hop: PositiveInt
+
+
+class Excerpts(Section):
+    """Random excerpts of `frames` frames. An epoch covers the training clips once, with `least_per_epoch` or more."""
+
+    frames: PositiveInt
+    least_per_epoch: NonNegativeInt = 0
 
 
 def window_starts(total: int, length: int, hop: int) -> list[int]:

@@ -1,15 +1,18 @@
 """Audacity label tracks and Raven selection tables, as the rows of a list."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from asc.audio.search import find_audio, is_hidden
-from asc.console import counted, note
 from asc.data.lists import Columns, Row, bare_name, clean_name, read_list, read_text
 from asc.data.ranges import fold_in_times, split_range
 from asc.errors import AscError, some_of
+from asc.text import counted
+
+logger = logging.getLogger(__name__)
 
 _SUFFIXES = (".txt", ".tsv", ".csv")
 _LABEL_TRACK = re.compile(r'\s*"?-?\d[\d.,:Ee+-]*"?\s+"?-?\d')
@@ -46,7 +49,7 @@ def read_annotations(folder: Path, root: Path, columns: Columns, problems: list[
     if not rows and not problems:
         raise AscError(f"data.annotations={folder} holds no labels for the recordings in {root}.")
     if unused := [name for name in names if name not in annotated and not problems]:
-        note(f"Left out for lack of annotations: {counted(len(unused), 'recording')} ({some_of(unused, 3)}).")
+        logger.warning(f"Left out for lack of annotations: {counted(len(unused), 'recording')} ({some_of(unused, 3)}).")
     return _labelled_stretches(rows)
 
 
@@ -95,5 +98,5 @@ def _labelled_stretches(rows: list[Row]) -> list[Row]:
         else:
             skipped.append(row.origin)
     if skipped:
-        note(f"Left out as points in time, or as without a label: {some_of(skipped, 3)}.")
+        logger.warning(f"Left out as points in time, or as without a label: {some_of(skipped, 3)}.")
     return kept

@@ -1,19 +1,23 @@
 """What has to hold before anything is trained. Each check adds to one list of problems."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from asc.console import counted, note
 from asc.data.lists import MOST_ROWS
 from asc.data.manifest import Clip, Manifest
 from asc.errors import AscError, some_of
+from asc.text import counted
+
+logger = logging.getLogger(__name__)
 
 MOST_CLASSES = 1000
 
 
 def located(clip: Clip, problem: str) -> str:
+    """A problem, prefixed with the row that lists the clip, if there is one."""
     return f"{clip.origin}: {problem}" if clip.origin else problem
 
 
@@ -72,7 +76,7 @@ def check_groups(recordings: Sequence[Clip], kept: bool, problems: list[str]) ->
             f"The group {group!r} is in {sides}. Keep each group on one side." for group, sides in crossing.items()
         ]
     elif crossing:
-        note(f"The list's own splits are kept, though these groups cross them: {some_of(crossing)}.")
+        logger.warning(f"The list's own splits are kept, though these groups cross them: {some_of(crossing)}.")
 
 
 def check_copies(clips: Sequence[Clip], official: bool, problems: list[str]) -> None:
@@ -92,10 +96,12 @@ def check_copies(clips: Sequence[Clip], official: bool, problems: list[str]) -> 
     if not official:
         problems += [f"{pair}. Remove one of them." for pair in pairs.values()]
     elif pairs:
-        note(f"The official lists are kept, though {some_of(pairs.values(), 3)}.")
+        logger.warning(f"The official lists are kept, though {some_of(pairs.values(), 3)}.")
 
 
 def note_absent_classes(manifest: Manifest) -> None:
+    """Warn of each fold whose training or validation clips lack a class."""
+
     def absent(rows: np.ndarray) -> list[str]:
         present = set(manifest.targets[rows].tolist())
         return [label for number, label in enumerate(manifest.labels) if number not in present]
@@ -103,14 +109,15 @@ def note_absent_classes(manifest: Manifest) -> None:
     for fold in range(manifest.folds):
         lacks = {"training": absent(manifest.train(fold)), "validation": absent(manifest.val(fold))}
         if parts := [f"no {kind} clips of {some_of(labels, 4)}" for kind, labels in lacks.items() if labels]:
-            note(f"Fold {fold} has {'; '.join(parts)}.")
+            logger.warning(f"Fold {fold} has {'; '.join(parts)}.")
 
 
 def check_stereo(channels: int, not_stereo: Sequence[str], kind: str, advice: str = "") -> None:
+    """Raise `AscError` if the channel mode needs stereo and some files are not. `kind` says what they are."""
     if channels > 1 and not_stereo:
         raise AscError(
             f"channels={channels} needs two different channels, which {counted(len(not_stereo), 'file')} "
-            f"lack{'s' * (len(not_stereo) == 1)}: {some_of(not_stereo, 3)} ({kind}). Use channels=1{advice}."
+            f"{'lacks' if len(not_stereo) == 1 else 'lack'}: {some_of(not_stereo, 3)} ({kind}). Use channels=1{advice}."
         )
 
 

@@ -1,7 +1,8 @@
-"""Fetching and unpacking a corpus. Whatever stops it, the same call goes on where it was."""
+"""Fetching and unpacking a corpus. Whatever stops it, the same call resumes it."""
 
 import hashlib
 import json
+import logging
 import shutil
 import time
 import zipfile
@@ -16,9 +17,12 @@ from filelock import FileLock
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
-from asc.console import note, progress, size
 from asc.errors import AscError
 from asc.files import cache_folder, require_space, write_text
+from asc.progress import progress
+from asc.text import size
+
+logger = logging.getLogger(__name__)
 
 UNPACKED_PER_BYTE = 1.4  # an upper estimate: PCM audio hardly compresses
 ATTEMPTS = 8  # in a row without a new byte
@@ -33,12 +37,15 @@ class _Refused(AscError):
 
 
 class Archive(NamedTuple):
+    """A ZIP file to download, with its size in bytes. Without `md5`, the size is an estimate."""
+
     url: str
     size: int
     md5: str | None
 
     @property
     def name(self) -> str:
+        """Its file name."""
         return self.url.rpartition("/")[2]
 
     def address(self, mirror: str | None) -> str:
@@ -55,6 +62,7 @@ class Download(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The bytes of all its archives."""
         return sum(archive.size for archive in self.archives)
 
     @property
@@ -64,12 +72,15 @@ class Download(NamedTuple):
 
     @property
     def staging(self) -> Path:
+        """The folder that holds the download until it is complete."""
         return self.folder.with_name(f"{self.name}.partial")
 
     def marker(self, archive: Archive) -> Path:
+        """The file whose presence says that an archive has been unpacked."""
         return self.staging / f"{archive.name}.unpacked"
 
     def remaining(self) -> list[Archive]:
+        """The archives that are not unpacked yet."""
         return [archive for archive in self.archives if not self.marker(archive).exists()]
 
 
@@ -80,8 +91,8 @@ def fetch(downloads: Sequence[Download], mirror: str | None = None) -> None:
     with FileLock(corpora / ".lock"):
         wanted = [download for download in downloads if not download.folder.exists()]
         for download in wanted:
-            note(f"{download.name}: {size(download.size)} to download, into {download.folder}")
-            note(f"Licence: {download.licence}.")
+            logger.info(f"{download.name}: {size(download.size)} to download, into {download.folder}")
+            logger.info(f"Licence: {download.licence}.")
         if sizes := [archive.size for download in wanted for archive in download.remaining()]:
             # Archives that are here already, perhaps put by hand, need no more room.
             present = sum(path.stat().st_size for download in wanted for path in download.staging.glob("*.zip"))
@@ -104,7 +115,7 @@ def clear_downloads() -> None:
     with FileLock(corpora / ".lock"):
         for folder in sorted(corpora.glob("*/")):
             if reason := _reason_to_keep(folder):
-                note(f"Kept {folder}: {reason}. Delete it by hand if you do not need it.")
+                logger.info(f"Kept {folder}: {reason}. Delete it by hand if you do not need it.")
             else:
                 shutil.rmtree(folder)
                 _record_of(folder).unlink(missing_ok=True)
@@ -167,7 +178,7 @@ def _fetch_set(download: Download, mirror: str | None) -> None:
                 path.unlink()
                 if last_try:
                     raise AscError(f"{url} failed its checksum twice. Try again later, or set data.mirror=URL.")
-                note(f"{archive.name} failed its checksum; downloading it again.")
+                logger.info(f"{archive.name} failed its checksum; downloading it again.")
             download.marker(archive).touch()
             path.unlink()
     inner = unpacked / download.name
@@ -212,9 +223,9 @@ def _transfer(url: str, path: Path, archive: Archive, advance: Callable[[float],
                 raise _Refused(f"The server refused {url}: {reason}.") from error
             if (status and status not in _TRY_LATER) or failures >= ATTEMPTS or wait > LONGEST_WAIT:
                 raise AscError(
-                    f"Downloading {url} stopped: {reason}. The same command goes on from here later."
+                    f"Downloading {url} stopped: {reason}. The same command resumes from here later."
                 ) from error
-            note(f"{archive.name}: {reason}; trying again in {wait:.0f} s.")
+            logger.info(f"{archive.name}: {reason}; trying again in {wait:.0f} s.")
             time.sleep(wait)
 
 

@@ -10,13 +10,27 @@ from asc.errors import AscError
 
 
 def assign_folds(clips: Sequence[Clip], folds: int) -> None:
-    """Give each training clip a fold: the largest group first, into the fold that has least of its classes.
+    """Give each training clip its fold."""
+    training = [clip for clip in clips if clip.split == "train"]
+    fold_of = fold_of_groups(training, folds)
+    for clip in training:
+        clip.fold = fold_of[clip.group]
+
+
+def held_out_groups(clips: Sequence[Clip], share: float) -> set[str]:
+    """About this share of some training clips, as whole groups with the classes in proportion."""
+    groups = len({clip.group for clip in clips})
+    fold_of = fold_of_groups(clips, max(2, min(round(1 / share), groups)))
+    return {group for group, fold in fold_of.items() if fold == 0}
+
+
+def fold_of_groups(training: Sequence[Clip], folds: int) -> dict[str, int]:
+    """A fold for each group: the largest group first, into the fold that has least of its classes.
 
     This is the greedy rule of scikit-learn's StratifiedGroupKFold. That class takes about a minute for
     250,000 groups and its folds change between releases, which would orphan stored studies. These depend
     only on the groups and labels of the training clips, not on their order, the seed or the test split.
     """
-    training = [clip for clip in clips if clip.split == "train"]
     groups: dict[str, dict[str, int]] = defaultdict(dict)
     for clip in training:
         counts = groups[clip.group]
@@ -39,5 +53,4 @@ def assign_folds(clips: Sequence[Clip], folds: int) -> None:
         for label, count in groups[name].items():
             shares[label][fold] += count / class_sizes[label] ** 2
             fold_sizes[fold] += count
-    for clip in training:
-        clip.fold = fold_of[clip.group]
+    return fold_of

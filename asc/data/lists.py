@@ -1,5 +1,6 @@
 """Reading lists as spreadsheets and people save them."""
 
+import codecs
 import csv
 import io
 import re
@@ -9,7 +10,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from bs4.dammit import UnicodeDammit
 from pydantic import BaseModel, ConfigDict
 
 from asc.audio.decoder import SUFFIXES
@@ -44,6 +44,8 @@ class Columns(BaseModel):
 
 
 class Row(NamedTuple):
+    """One row of a list, with its cells by column name."""
+
     origin: str  # the list's name and the row's number, as a spreadsheet shows it
     cells: dict[str, str]
     headers: Mapping[str, str]  # each column's name as the list spells it
@@ -94,11 +96,16 @@ def bare_name(text: str) -> str:
 
 
 def read_text(path: Path) -> str:
+    """A list's text, from UTF-8, UTF-16 or Windows-1252."""
     if not path.is_file():
         raise AscError(f"The list {path} does not exist." if not path.exists() else f"{path} is not a file.")
     if path.stat().st_size > MOST_BYTES:
         raise AscError(f"{path} is too large for a list: the limit is {MOST_BYTES // 10**6} MB.")
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    content = path.read_bytes()
+    try:
+        text = content.decode("utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8")
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", "replace")  # Excel's plain "CSV"
     if "\0" in text:
         raise AscError(f'{path} is not a text file. From a spreadsheet, save it as "CSV UTF-8".')
     if text.count("\n") > MOST_ROWS + _LINES_BEFORE_HEADER:

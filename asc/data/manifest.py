@@ -3,14 +3,12 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
+from asc.evaluation.members import Fold
 from asc.files import fingerprint
 
-Fold = int | Literal["all"]
-SHORTEST_CLIP, LONGEST_CLIP = 0.1, 120.0  # seconds
 _RANGE = re.compile(r"#t=[\d.]+,[\d.]+$")
 
 
@@ -40,6 +38,7 @@ class Clip:
 
     @property
     def is_grouped_by_file(self) -> bool:
+        """Whether its group is only its own file."""
         return self.group == _RANGE.sub("", self.filename) or self.group == self.filename
 
 
@@ -70,19 +69,24 @@ class Manifest:
 
     @cached_property
     def fingerprint(self) -> str:
+        """A hash of the clips' audio, labels, groups and folds, whatever their order."""
         clips = sorted((clip.filename, clip.label, clip.group, str(clip.fold), clip.digest) for clip in self.clips)
         return fingerprint([self.labels, float(self.clip_seconds), clips])
 
     @property
     def test(self) -> np.ndarray:
+        """The numbers of the test split's clips."""
         return np.flatnonzero(self.fold_numbers < 0)
 
     @property
     def has_test_labels(self) -> bool:
+        """Whether any test clip has a label."""
         return bool((self.targets[self.test] >= 0).any())
 
     def train(self, fold: Fold) -> np.ndarray:
+        """The numbers of the clips that a fold's run trains on: the training split without that fold."""
         return np.setdiff1d(np.flatnonzero(self.fold_numbers >= 0), self.val(fold), assume_unique=True)
 
     def val(self, fold: Fold) -> np.ndarray:
+        """The numbers of a fold's validation clips. "all" has none."""
         return np.empty(0, int) if fold == "all" else np.flatnonzero(self.fold_numbers == fold)

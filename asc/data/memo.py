@@ -23,12 +23,14 @@ def stamp(path: str) -> str:
 
 
 def recall(keys: Iterable[str]) -> dict[str, Any]:
+    """The stored values of those keys that are known."""
     query = "SELECT key, value FROM memo WHERE key IN (SELECT value FROM json_each(?))"
     wanted = json.dumps(list(keys))
     return _with_database(lambda db: {key: json.loads(value) for key, value in db.execute(query, [wanted])})
 
 
 def remember(values: Mapping[str, Any]) -> None:
+    """Store JSON values by key."""
     rows = [(key, json.dumps(value)) for key, value in values.items()]
     if rows:
         _with_database(lambda db: db.executemany("REPLACE INTO memo VALUES (?, ?)", rows).rowcount)

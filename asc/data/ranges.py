@@ -7,9 +7,10 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from asc.audio.windows import SHORTEST_CLIP
 from asc.data.checks import located
 from asc.data.lists import Columns, Row, bare_name
-from asc.data.manifest import SHORTEST_CLIP, Clip, range_name
+from asc.data.manifest import Clip, range_name
 from asc.errors import AscError
 
 IGNORE_TIMES = "If these are not times within the listed files, add data.columns.start=false."
@@ -20,23 +21,8 @@ _STARTS, _ENDS = {"start", "begin", "onset", "from", "tmin", "xmin", "t0"}, {"en
 _DURATIONS = {"duration", "length", "delta"}
 _MILLISECONDS = {"ms", "msec", "msecs", "millis", "milliseconds"}
 _OTHER_UNITS = {"sample", "samples", "frame", "frames", "index", "min", "mins", "minute", "minutes", "hour", "hours"}
-_NOT_TIMES = {
-    "date",
-    "day",
-    "year",
-    "utc",
-    "clock",
-    "lat",
-    "latitude",
-    "lon",
-    "lng",
-    "longitude",
-    "x",
-    "y",
-    "km",
-    "freq",
-}
-_NOT_TIMES |= {"frequency", "hz", "temp", "temperature", "station", "file", "path", "id"}
+_NOT_TIMES = {"date", "day", "year", "utc", "clock", "lat", "latitude", "lon", "lng", "longitude", "x", "y", "km"}
+_NOT_TIMES |= {"freq", "frequency", "hz", "temp", "temperature", "station", "file", "path", "id"}
 _TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,5}):)?(\d{1,12}(?:[.,]\d*)?(?:e[-+]?\d\d?)?|[.,]\d+) ?s?", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{2,4}")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")

@@ -15,6 +15,7 @@ from asc.errors import AscError
 
 
 def read_info(path: str) -> AudioInfo:
+    """A file's length and format, according to libsndfile."""
     with _opened(path) as file:
         if not 0 < file.frames < 2**62:
             raise _not_in_study(path)
@@ -22,6 +23,7 @@ def read_info(path: str) -> AudioInfo:
 
 
 def read_spans(path: str, spans: Sequence[Span]) -> Iterator[np.ndarray]:
+    """Each span of a file, as float32 (samples, channels)."""
     with _opened(path) as file:
         for start, end in spans:
             lead_in = min(start, file.samplerate // 2) if file.format == "MP3" else 0  # a frame draws on those before

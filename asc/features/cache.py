@@ -1,5 +1,6 @@
-"""The feature cache: one memory-mapped file per front end and layout, with a row per distinct clip."""
+"""The feature cache: one memory-mapped file per front end and channel mode, with a row per distinct clip."""
 
+import logging
 import math
 import os
 import threading
@@ -11,8 +12,9 @@ import numpy as np
 import xxhash
 from filelock import FileLock
 
-from asc.console import note
 from asc.files import cache_folder, fingerprint, write_text
+
+logger = logging.getLogger(__name__)
 
 VERSION = 2  # raise it when the same settings start to give other features
 _FILES = ("maps.f16", "index", "seal")
@@ -20,7 +22,7 @@ _ENTRY = np.dtype([("digest", "S32"), ("checksum", "<u8")])
 
 
 class FeatureStore:
-    """Half-precision maps of shape (frames, bands, channels), found by the digest of their audio.
+    """Half-precision features of shape (frames, bands, channels), found by the digest of their audio.
 
     Rows are only appended, so readers need no lock. Whenever the files are not as the last writer left
     them, every row is tested against its checksum and those that fail are forgotten.
@@ -30,7 +32,7 @@ class FeatureStore:
         self.shape = shape
         self.row_bytes = 2 * math.prod(shape)
         self.folder = cache_folder() / "features" / fingerprint([VERSION, identity, shape])
-        self._maps, self._index, self._seal = (self.folder / name for name in _FILES)
+        self._features, self._index, self._seal = (self.folder / name for name in _FILES)
         self.rows: dict[str, int] = {}
         self._length = 0
         self._adding = threading.Lock()
@@ -49,12 +51,13 @@ class FeatureStore:
             if self._length > len(entries):
                 self._write_seal()
 
-    def add(self, digest: str, maps: np.ndarray) -> None:
-        entry = np.array((digest, _checksum(digest.encode(), maps.data)), _ENTRY).tobytes()
+    def add(self, digest: str, features: np.ndarray) -> None:
+        """Append one clip's float16 features, (frames, bands, channels), unless present. Call it inside `locked`."""
+        entry = np.array((digest, _checksum(digest.encode(), features.data)), _ENTRY).tobytes()
         with self._adding:
             if digest not in self.rows:
-                with self._maps.open("ab") as file:
-                    file.write(maps.data)
+                with self._features.open("ab") as file:
+                    file.write(features.data)
                 with self._index.open("ab") as file:
                     file.write(entry)
                 self.rows[digest] = self._length
@@ -62,10 +65,10 @@ class FeatureStore:
 
     def open(self) -> np.ndarray:
         """Every row, as (rows, frames, bands, channels), read from disk on demand."""
-        return np.memmap(self._maps, np.float16, "r", shape=(self._length, *self.shape))
+        return np.memmap(self._features, np.float16, "r", shape=(self._length, *self.shape))
 
     def _state(self) -> str:
-        return str([(stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, (self._maps, self._index))])
+        return str([(stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, (self._features, self._index))])
 
     def _is_sealed(self) -> bool:
         try:
@@ -74,24 +77,24 @@ class FeatureStore:
             return False
 
     def _write_seal(self) -> None:
-        for path in (self._maps, self._index):
+        for path in (self._features, self._index):
             with path.open("ab") as file:
                 os.fsync(file.fileno())
         write_text(self._seal, self._state())
 
     def _repair(self) -> None:
-        self._maps.touch()
+        self._features.touch()
         self._index.touch()
         entries = np.fromfile(self._index, _ENTRY, self._index.stat().st_size // _ENTRY.itemsize)
-        sound = np.zeros(len(entries), bool)
-        with self._maps.open("rb") as file:
+        intact = np.zeros(len(entries), bool)
+        with self._features.open("rb") as file:
             for row, (digest, checksum) in enumerate(entries.tolist()):
-                sound[row] = _checksum(digest, file.read(self.row_bytes)) == checksum
-        if damaged := np.count_nonzero(entries["digest"][~sound]):
-            note(f"The feature cache had {damaged:,} damaged entries; they will be rebuilt.")
-        entries["digest"][~sound] = b""
-        length = len(np.trim_zeros(sound, "b"))
-        os.truncate(self._maps, length * self.row_bytes)
+                intact[row] = _checksum(digest, file.read(self.row_bytes)) == checksum
+        if damaged := np.count_nonzero(entries["digest"][~intact]):
+            logger.warning(f"The feature cache had {damaged:,} damaged entries; they will be rebuilt.")
+        entries["digest"][~intact] = b""
+        length = len(np.trim_zeros(intact, "b"))
+        os.truncate(self._features, length * self.row_bytes)
         entries[:length].tofile(self._index)
         self._write_seal()
 
@@ -101,7 +104,7 @@ def _checksum(digest: bytes, row: bytes | memoryview) -> int:
 
 
 def clear_features() -> None:
-    """Waits for writers. Processes that are reading keep their files until they close them."""
+    """Empty the cache. It waits for writers; processes that are reading keep their files until they close them."""
     for index in (cache_folder() / "features").glob("*/index"):
         store = [index.with_name(name) for name in _FILES]
         if store[0].exists():  # ASC_CACHE may be a folder that holds other things too

@@ -1,4 +1,4 @@
-"""The one front end, from waveforms to mel maps, for training, prediction and export alike."""
+"""The one front end, from waveforms to mel features, for training, prediction and export alike."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
@@ -13,7 +13,7 @@ from asc.audio.waveform import HIGHEST_RATE, LOWEST_RATE, fit_length, resample
 from asc.errors import AscError
 from asc.features.pae import Method, power, primary_part, to_planes
 
-LAYOUTS = (1, 2, 4)
+CHANNEL_MODES = (1, 2, 4)
 """Mono; left and right; primary left and right, then ambient left and right."""
 
 _BANDS_PER_BLOCK = 16
@@ -21,10 +21,23 @@ _MOST_CELLS = 50_000_000  # of a clip's spectrum, in one channel
 
 
 class MelFrontEnd(nn.Module):
-    """STFT, channel layouts and mel filters, always in float32.
+    """Waveforms to mel features in any channel mode, always in float32.
 
-    With `scale="perceptual"` the filters average A-weighted decibels. With `scale="log"` they sum magnitudes,
-    Slaney-normalised, and a natural log follows. Above `max_frequency`, the spectrum counts as silent.
+    Args:
+        sample_rate: In Hz. `to_input` resamples to it.
+        n_fft: The FFT size. Frames are centred, with reflection padding.
+        window: The STFT's periodic window.
+        window_length: In samples; by default `n_fft`.
+        hop: The samples from one frame to the next.
+        bands: The number of mel filters, from 0 Hz to half the sample rate.
+        mel_scale: The formula that spaces the filters.
+        scale: With "perceptual" the filters average A-weighted decibels. With "log" they sum magnitudes,
+            Slaney-normalised, and a natural log follows.
+        floor: The smallest value that enters the logarithm.
+        top_db: For "perceptual": the range that is kept under the peak of each channel of each clip.
+        pae: The method of primary-ambient extraction, for channel mode 4. See `asc.features.pae`.
+        pae_bands: The number of frequency bands in which PAE is estimated separately.
+        max_frequency: In Hz. Above it, the spectrum counts as silent.
     """
 
     a_weighting: Tensor
@@ -80,17 +93,21 @@ class MelFrontEnd(nn.Module):
             used = filters[:, columns].any(1).nonzero()
             self._blocks.append((slice(int(used[0]), int(used[-1]) + 1), columns))
 
-    def identity(self, layout: int) -> list[Any]:
-        """The settings that a layout's maps depend on."""
-        return [layout, *self._shared, *([self.pae, self.pae_bands] if layout == 4 else [])]
+    def identity(self, channel_mode: int) -> list[Any]:
+        """The settings that a channel mode's features depend on, as the key of their cache."""
+        pae_settings = [self.pae, self.pae_bands] if channel_mode == 4 else []
+        return [channel_mode, *self._shared, *pae_settings]
 
     def samples(self, seconds: float) -> int:
+        """The number of samples in a clip of this length."""
         return round(seconds * self.sample_rate)
 
     def frames(self, seconds: float) -> int:
+        """The number of frames in a clip of this length."""
         return 1 + self.samples(seconds) // self.hop
 
     def check_length(self, seconds: float) -> None:
+        """Raise `AscError` if the spectrum of a clip of this length would take too much memory."""
         cells = self.frames(seconds) * (self.n_fft // 2 + 1)
         if cells > _MOST_CELLS:
             raise AscError(
@@ -99,7 +116,16 @@ class MelFrontEnd(nn.Module):
             )
 
     def to_input(self, waveform: np.ndarray, sample_rate: float, seconds: float | None = None) -> Tensor:
-        """Decoded audio, (samples, channels), as (1 or 2, samples) at this rate, fitted to `seconds`."""
+        """Prepare decoded audio for `forward`.
+
+        Args:
+            waveform: (samples, channels). More than two channels are mixed to mono.
+            sample_rate: The waveform's, in Hz.
+            seconds: If given, the audio is trimmed or looped to this length.
+
+        Returns:
+            (1 or 2, samples), at the front end's sample rate and on its device.
+        """
         waveform = waveform[: round(seconds * sample_rate)] if seconds else waveform
         if waveform.shape[1] > 2:
             waveform = waveform.mean(1, keepdims=True)
@@ -108,8 +134,16 @@ class MelFrontEnd(nn.Module):
         waveform = fit_length(waveform, max(samples, self.n_fft // 2 + 1))
         return torch.from_numpy(np.array(waveform.T, order="C")).to(self.filters.device)
 
-    def forward(self, waveform: Tensor, layouts: Sequence[int]) -> list[Tensor]:
-        """(..., 1 or 2, samples) to one (..., channels, frames, bands) per layout, from a single STFT."""
+    def forward(self, waveform: Tensor, channel_modes: Sequence[int]) -> list[Tensor]:
+        """Compute the features of several channel modes from a single STFT.
+
+        Args:
+            waveform: (..., 1 or 2, samples). Channel modes 2 and 4 need two channels.
+            channel_modes: Any of `CHANNEL_MODES`.
+
+        Returns:
+            For each channel mode, (..., channels, frames, bands).
+        """
         with torch.autocast(waveform.device.type, enabled=False):
             half = self.n_fft // 2  # reflected here, in a quarter of the time that torch's padding takes
             padded = torch.cat(
@@ -118,17 +152,18 @@ class MelFrontEnd(nn.Module):
             planes = to_planes(self.stft(padded.float()))
             if self._heard_bins < planes.shape[-1]:
                 planes = planes * (torch.arange(planes.shape[-1], device=planes.device) < self._heard_bins)
-            powers = (self._powers(planes, layout, place == len(layouts)) for place, layout in enumerate(layouts, 1))
-            return [torch.cat([*map(self._mel, parts)], -3) for parts in powers]
+            last = len(channel_modes) - 1
+            powers = (self._powers(planes, mode, in_place=place == last) for place, mode in enumerate(channel_modes))
+            return [torch.cat([self._mel(part) for part in parts], -3) for parts in powers]
 
-    def _powers(self, planes: Tensor, layout: int, spare: bool) -> Iterator[Tensor]:
-        """`spare` planes may be overwritten."""
+    def _powers(self, planes: Tensor, channel_mode: int, in_place: bool) -> Iterator[Tensor]:
+        """Power spectra, (..., channels, frames, bins). With `in_place`, `planes` may be overwritten."""
         # Channels are combined before they are squared: the expanded square cancels in float32.
-        if layout == 4:
+        if channel_mode == 4:
             direction, source = primary_part(planes, self.pae, self.pae_bands)
             yield direction.squeeze(-3).square() * power(source)
-            planes = planes.addcmul_(-direction, source) if spare else torch.addcmul(planes, -direction, source)
-        elif layout == 1 and planes.shape[-4] == 2:
+            planes = planes.addcmul_(-direction, source) if in_place else torch.addcmul(planes, -direction, source)
+        elif channel_mode == 1 and planes.shape[-4] == 2:
             planes = planes[..., :1, :, :, :].lerp(planes[..., 1:, :, :, :], 0.5)
         yield power(planes)
 

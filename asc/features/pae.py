@@ -1,6 +1,24 @@
-"""Primary-ambient extraction: splitting a stereo spectrum into its directional and its diffuse part.
+"""Primary-ambient extraction (PAE): splitting a stereo spectrum into its directional and its diffuse part.
 
-In each bin `X0 = P + A0` and `X1 = k P + A1`, with `k` real and the ambients uncorrelated and of equal power.
+In each STFT bin `X0 = P + A0` and `X1 = k P + A1`. The gain `k` is real; the primary `P` and the ambients `A0` and
+`A1` are uncorrelated; the ambients have equal power. Per frame, with sums over the bins of a band:
+
+    r00 = sum |X0|^2      r11 = sum |X1|^2      r01 = Re sum X0 conj(X1)
+    phi = atan2(2 r01, r00 - r11) / 2           c = cos phi,  s = sin phi,  k = tan phi
+    g   = hypot(r00 - r11, 2 r01) / (r00 + r11)     the primary's share of the power; 0 in silence
+    m   = c X0 + s X1     d = c X1 - s X0       v = s X1 - c X0
+
+Each method gives a source `q`. The primary pair is `(c q, s q)`, and the ambient pair is the input minus that.
+
+    pca     q = m                                           the principal component
+    ls      q = 2 g / (1 + g) * m                           least squares
+    apes    q = v / |v| * (|X1|^2 - |X0|^2) / (|v| + |d|)   the sparsest primary that leaves |A0| = |A1|
+
+`apes` is usually stated as a search over the ambient phase; this closed form is what that search converges to.
+
+The model is that of Yang, Shi and Li, "Acoustic scene classification using CNN ensembles and primary ambient
+extraction" (DCASE 2019 technical report). They name no method, and refer for the algorithms to J. He, "Spatial Audio
+Reproduction with Primary Ambient Extraction" (Springer, 2016).
 """
 
 from typing import Literal, get_args
@@ -17,7 +35,17 @@ _NO_AMBIENCE = 1e-5  # where the ambient share is below this, `apes` is 0/0
 
 
 def primary_ambient(spectrum: Tensor, method: Method = "ls", bands: int = 1) -> tuple[Tensor, Tensor]:
-    """Split a complex stereo STFT, (..., 2, bins, frames) as torch gives it, into two of the same shape."""
+    """Split a stereo STFT into its primary and its ambient part, by the formulas of this module.
+
+    Args:
+        spectrum: Complex, (..., 2, bins, frames), as `torch.stft` gives it.
+        method: "ls", "pca" or "apes".
+        bands: The number of equally wide frequency bands that are estimated separately. Narrow bands find a
+            primary even in independent noise.
+
+    Returns:
+        The primary and the ambient spectrum. Each has the input's shape, and their sum is the input.
+    """
     if not (isinstance(spectrum, Tensor) and spectrum.is_complex() and spectrum.shape[-3:-2] == (2,)):
         raise AscError("The spectrum should be a complex tensor of shape (..., 2, bins, frames).")
     if method not in get_args(Method):

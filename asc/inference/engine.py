@@ -12,46 +12,47 @@ from asc.errors import AscError
 from asc.features.frontend import MelFrontEnd
 from asc.files import fingerprint
 from asc.inference.forest import Forest
+from asc.inference.model import InferenceModel
 from asc.inference.model_file import Combination, Description, part, weights_of
-from asc.inference.served import Served
 
 
 class Engine:
-    """Networks are built when they are first needed."""
+    """Runs the systems of one model file on `device`. Networks are built when they are first needed."""
 
     def __init__(self, description: Description, tensors: Mapping[str, Tensor], device: torch.device) -> None:
         self.description, self.device, self._tensors = description, device, tensors
         self._front_end_of = {name: fingerprint(model.features) for name, model in description.models.items()}
-        specs = {self._front_end_of[name]: model.features for name, model in description.models.items()}
+        front_end_specs = {self._front_end_of[name]: model.features for name, model in description.models.items()}
         self._front_ends: dict[str, MelFrontEnd] = {
-            key: build("features", spec).to(device) for key, spec in specs.items()
+            key: build("features", spec).to(device) for key, spec in front_end_specs.items()
         }
         self._forests = {
             system.forest: self._read_forest(system) for system in description.systems.values() if system.forest
         }
-        self._networks: dict[str, Served] = {}
+        self._networks: dict[str, InferenceModel] = {}
         self._building = threading.Lock()
 
     def mono_part(self, system: Combination) -> Combination | None:
         """The system itself if it is all mono; else the average of its mono models, if it has any."""
         mono = [name for name in system.models if self.description.models[name].channels == 1]
-        return system if mono == system.models else Combination(committees=[mono]) if mono else None
+        if mono == system.models:
+            return system
+        return Combination(committees=[mono]) if mono else None
 
     @torch.inference_mode()
     def classify(self, waveform: np.ndarray, sample_rate: int, systems: Sequence[Combination]) -> np.ndarray:
-        """(samples, channels) to (systems, classes)."""
+        """One clip, (samples, channels), to probabilities, (systems, classes)."""
         names = list(dict.fromkeys(name for system in systems for name in system.models))
-        blueprints = self.description.models
+        specs = self.description.models
         outputs: dict[str, Tensor] = {}
         for key, front_end in self._front_ends.items():
             if users := [name for name in names if self._front_end_of[name] == key]:
-                layouts = sorted({blueprints[name].channels for name in users})
-                signal = front_end.to_input(waveform, sample_rate, blueprints[users[0]].clip_seconds)
+                channel_modes = sorted({specs[name].channels for name in users})
+                signal = front_end.to_input(waveform, sample_rate, specs[users[0]].clip_seconds)
                 # Rounded as the feature cache rounds them, so that the networks see what the study scored.
-                maps = {
-                    layout: one.half()[None] for layout, one in zip(layouts, front_end(signal, layouts), strict=True)
-                }
-                outputs |= {name: self._network(name)(maps[blueprints[name].channels])[0] for name in users}
+                rounded = [one.half()[None] for one in front_end(signal, channel_modes)]
+                features = dict(zip(channel_modes, rounded, strict=True))
+                outputs |= {name: self._network(name)(features[specs[name].channels])[0] for name in users}
         probabilities = dict(zip(outputs, torch.stack(list(outputs.values())).cpu().numpy(), strict=True))
         return np.array([self._combine(system, probabilities) for system in systems], float)
 
@@ -61,12 +62,12 @@ class Engine:
             return votes.mean((0, 1))
         return self._forests[system.forest].predict_proba(votes.reshape(len(votes), -1)).mean(0)
 
-    def _network(self, name: str) -> Served:
+    def _network(self, name: str) -> InferenceModel:
         with self._building:
             if name not in self._networks:
                 weights = weights_of(name, self._tensors)
                 try:
-                    self._networks[name] = Served(self.description.models[name], weights, self.device)
+                    self._networks[name] = InferenceModel(self.description.models[name], weights, self.device)
                 except RuntimeError as error:
                     raise AscError(f"The weights of {name} do not fit its network: {error}") from error
             return self._networks[name]
@@ -74,8 +75,7 @@ class Engine:
     def _read_forest(self, system: Combination) -> Forest:
         arrays = {key: value.numpy() for key, value in part(self._tensors, f"forests/{system.forest}/").items()}
         classes = len(self.description.labels)
-        if set(arrays) != set(Forest._fields) or not Forest(**arrays).is_sound(
-            len(system.committees[0]) * classes, classes
-        ):
+        inputs = len(system.committees[0]) * classes
+        if set(arrays) != set(Forest._fields) or not Forest(**arrays).is_sound(inputs, classes):
             raise AscError(f"The forest {system.forest} in this model file is damaged.")
         return Forest(**arrays)

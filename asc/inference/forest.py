@@ -18,6 +18,7 @@ class Forest(NamedTuple):
 
     @classmethod
     def from_sklearn(cls, forest: Any, classes: int) -> "Forest":
+        """Copy a fitted scikit-learn forest. Of the `classes`, those that it never saw get probability 0."""
         roots, features, thresholds, children, leaves = [], [], [], [], []
         splits_before = leaves_before = 0
         for tree in (estimator.tree_ for estimator in forest.estimators_):
@@ -34,6 +35,7 @@ class Forest(NamedTuple):
         return cls(*map(np.concatenate, (roots, features, thresholds, children, leaves)))
 
     def predict_proba(self, inputs: np.ndarray) -> np.ndarray:
+        """(rows, inputs) to the mean of the trees' probabilities, (rows, classes)."""
         inputs = inputs.astype(np.float32)  # as scikit-learn rounds them
         return np.concatenate(
             [self._vote(inputs[row : row + _ROWS_AT_ONCE]) for row in range(0, len(inputs), _ROWS_AT_ONCE)]

@@ -12,11 +12,10 @@ import xxhash
 from pydantic import BaseModel, ValidationError, model_validator
 from torch import Tensor
 
-from asc.components import build, explain, resolve
-from asc.data.manifest import Manifest
+from asc.components import build, explain, resolve, targets_in
 from asc.errors import AscError
 from asc.files import write_bytes
-from asc.models.classifier import Blueprint, Classifier
+from asc.models.classifier import Classifier, ModelSpec
 from asc.user_code import code_checksums
 
 FORMAT_VERSION = 2  # version 1 had no pick_channels, code or features.max_frequency
@@ -31,6 +30,7 @@ _OWN_PARTS = {
         "asc.models.residual.ResidualCNN",
         "asc.models.backbone.Backbone",
         "asc.models.mobile.MobileCNN",
+        "asc.models.graph.GraphNetwork",
     },
 }
 
@@ -43,6 +43,7 @@ class Combination(BaseModel):
 
     @property
     def models(self) -> list[str]:
+        """The names of the models in all committees."""
         return [name for committee in self.committees for name in committee]
 
 
@@ -51,18 +52,17 @@ class Description(BaseModel):
 
     labels: list[str]
     synthetic: bool
-    models: dict[str, Blueprint]
+    models: dict[str, ModelSpec]
     systems: dict[str, Combination]
     default_system: str
 
     @model_validator(mode="after")
-    def _hangs_together(self) -> "Description":
+    def _is_consistent(self) -> "Description":
         used = {name for system in self.systems.values() for name in system.models}
         if self.default_system not in self.systems or not used or used - self.models.keys():
             raise ValueError("its systems name models that it does not hold")
-        if len(set(self.labels)) < len(self.labels) or {one.classes for one in self.models.values()} != {
-            len(self.labels)
-        }:
+        classes = len(self.labels)
+        if len(set(self.labels)) < classes or {spec.classes for spec in self.models.values()} != {classes}:
             raise ValueError("it does not have one label for each class")
         if any(len(set(map(len, system.committees))) != 1 or not system.models for system in self.systems.values()):
             raise ValueError("a system's committees are empty or differ in size")
@@ -72,6 +72,7 @@ class Description(BaseModel):
 
 
 def stored_weights(classifier: Classifier, stored_as: Literal["float16"] | None) -> dict[str, Tensor]:
+    """The state dict as a model file holds it: unchanged, or in half precision."""
     weights = dict(classifier.state_dict())
     if stored_as is None:
         return weights
@@ -83,30 +84,33 @@ def stored_weights(classifier: Classifier, stored_as: Literal["float16"] | None)
 
 
 def save_classifier(
-    path: Path, name: str, blueprint: Blueprint, weights: Mapping[str, Tensor], manifest: Manifest
+    path: Path, name: str, spec: ModelSpec, weights: Mapping[str, Tensor], labels: list[str], synthetic: bool
 ) -> None:
+    """Write a model file that holds one model, called `name`."""
     description = Description(
-        labels=manifest.labels,
-        synthetic=manifest.synthetic,
-        models={name: blueprint},
+        labels=labels,
+        synthetic=synthetic,
+        models={name: spec},
         systems={name: Combination(committees=[[name]])},
         default_system=name,
     )
     write_model_file(path, description, filed_under(name, weights))
 
 
-def read_classifier(path: Path, trust: bool | None) -> tuple[Blueprint, dict[str, Tensor]]:
+def read_classifier(path: Path, trust: bool | None) -> tuple[ModelSpec, dict[str, Tensor]]:
     """What `save_classifier` wrote. With `trust=None` it is only copied: nothing that it names is imported."""
     description, tensors = read_model_file(path) if trust is None else read_for_use(path, trust)
-    [(name, blueprint)] = description.models.items()
-    return blueprint, weights_of(name, tensors)
+    [(name, spec)] = description.models.items()
+    return spec, weights_of(name, tensors)
 
 
 def write_model_file(path: Path, description: Description, tensors: Mapping[str, Tensor]) -> None:
+    """Write a model file atomically."""
     write_bytes(path, encode_model_file(description, tensors))
 
 
 def encode_model_file(description: Description, tensors: Mapping[str, Tensor]) -> bytes:
+    """The bytes of a model file, with its format version and checksum."""
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     described = description.model_dump(mode="json")
     header = {"version": FORMAT_VERSION, "checksum": _checksum(described, tensors), "description": described}
@@ -114,41 +118,41 @@ def encode_model_file(description: Description, tensors: Mapping[str, Tensor]) -
 
 
 def read_for_use(path: Path, trust: bool) -> tuple[Description, dict[str, Tensor]]:
-    """For whatever goes on to build the file's models, and so to import what it names."""
+    """Read a model file, and check that its models can be built. Only with `trust` may it name code outside asc."""
     description, tensors = read_model_file(path)
     if not trust:
         _require_own_parts(description, path)
     checked = set()
-    for name, blueprint in description.models.items():
-        if (key := blueprint.model_dump_json()) not in checked:
+    for name, spec in description.models.items():
+        if (key := spec.model_dump_json()) not in checked:
             checked.add(key)
-            _require_same_code(blueprint, path)
-            _require_sound_sizes(blueprint, weights_of(name, tensors), path)
+            _require_same_code(spec, path)
+            _require_valid_sizes(spec, weights_of(name, tensors), path)
     return description, tensors
 
 
-def _require_same_code(blueprint: Blueprint, path: Path) -> None:
-    for target, checksum in code_checksums([blueprint.features, blueprint.normalisation, blueprint.network]).items():
+def _require_same_code(spec: ModelSpec, path: Path) -> None:
+    for target, checksum in code_checksums([spec.features, spec.normalisation, spec.network]).items():
         resolve("model", target)
-        if blueprint.code.get(target, checksum) != checksum:
+        if spec.code.get(target, checksum) != checksum:
             raise AscError(
                 f"The code of {target} has changed since {path} was trained, so its weights no longer mean the same. "
                 "Restore that code, or train again."
             )
 
 
-def _require_sound_sizes(blueprint: Blueprint, weights: Mapping[str, Tensor], path: Path) -> None:
+def _require_valid_sizes(spec: ModelSpec, weights: Mapping[str, Tensor], path: Path) -> None:
     """Before anything is allocated by the sizes that the file states."""
     try:
-        front_end = build("features", blueprint.features)
-        front_end.check_length(blueprint.clip_seconds)
-        if (blueprint.frames, blueprint.bands) != (front_end.frames(blueprint.clip_seconds), front_end.bands):
+        front_end = build("features", spec.features)
+        front_end.check_length(spec.clip_seconds)
+        if (spec.frames, spec.bands) != (front_end.frames(spec.clip_seconds), front_end.bands):
             raise AscError("Its frames and bands are not those of its front end.")
-        if blueprint.network["_target_"] in _OWN_PARTS["network"]:
+        if spec.network["_target_"] in _OWN_PARTS["network"]:
             widest = max(max(tensor.shape, default=1) for tensor in weights.values()) if weights else 0
-            sizes = [blueprint.network.get(key, []) for key in ("widths", "width", "expansion")]
-            if blueprint.network["_target_"].endswith("YangCNN"):  # the small network narrows its own
-                sizes.append(blueprint.network.get("hidden", []))
+            sizes = [spec.network.get(key, []) for key in ("widths", "width", "expansion")]
+            if spec.network["_target_"].endswith("YangCNN"):  # the small network narrows its own
+                sizes.append(spec.network.get("hidden", []))
             if any(np.max(size, initial=0) > widest or np.size(size) > len(weights) for size in sizes):
                 raise AscError("Its network is larger than its weights.")
     except (AscError, TypeError, ValueError) as error:
@@ -156,17 +160,17 @@ def _require_sound_sizes(blueprint: Blueprint, weights: Mapping[str, Tensor], pa
 
 
 def _require_own_parts(description: Description, path: Path) -> None:
-    for blueprint in description.models.values():
+    for spec in description.models.values():
         for role, own in _OWN_PARTS.items():
-            if (target := str(getattr(blueprint, role).get("_target_"))) not in own:
+            if foreign := [target for target in targets_in(getattr(spec, role)) if target not in own]:
                 raise AscError(
-                    f"{path} would import and run {target!r}, which is not part of asc. "
+                    f"{path} would import and run {foreign[0]!r}, which is not part of asc. "
                     "If you trust the file, add --trust (in Python, trust=True)."
                 )
 
 
 def read_model_file(path: Path) -> tuple[Description, dict[str, Tensor]]:
-    """Nothing that the file names is imported or run here."""
+    """Read a model file and verify its checksum. Nothing that the file names is imported or run here."""
     if not path.is_file():
         raise AscError(f"The model file {path} does not exist.")
     try:
@@ -190,10 +194,12 @@ def read_model_file(path: Path) -> tuple[Description, dict[str, Tensor]]:
 
 
 def filed_under(model: str, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """A model's weights, under the names that they have in a model file."""
     return {f"models/{model}/{key}": tensor for key, tensor in weights.items()}
 
 
 def weights_of(model: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """One model's state dict, from the tensors of a model file."""
     return part(tensors, f"models/{model}/")
 
 

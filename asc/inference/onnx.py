@@ -12,28 +12,29 @@ from torch import Tensor, nn
 from asc.components import build
 from asc.errors import AscError, require_extra, some_of
 from asc.features.frontend import MelFrontEnd
+from asc.inference.model import frozen
 from asc.inference.model_file import read_for_use, weights_of
-from asc.inference.served import frozen
 from asc.models.classifier import Classifier
 
 TOLERANCE = 0.01
 
 
 class WaveformClassifier(nn.Module):
-    """(batch, channels, samples) to (batch, classes)."""
+    """A classifier with its front end and the clip rule, as one module that can be exported."""
 
     def __init__(self, classifier: Classifier) -> None:
         super().__init__()
-        self.classifier, self.layout = classifier, classifier.blueprint.channels
-        self.front_end: MelFrontEnd = build("features", classifier.blueprint.features)
-        self.length = self.front_end.samples(classifier.blueprint.clip_seconds)
+        self.classifier, self.channel_mode = classifier, classifier.spec.channels
+        self.front_end: MelFrontEnd = build("features", classifier.spec.features)
+        self.length = self.front_end.samples(classifier.spec.clip_seconds)
 
     def forward(self, waveform: Tensor) -> Tensor:
-        if self.layout == 1:
+        """(batch, channels, samples) to probabilities, (batch, classes): the mean over clips that are not silent."""
+        if self.channel_mode == 1:
             waveform = waveform.mean(1, keepdim=True)
         clips = self._clips(waveform)
-        [maps] = self.front_end(clips.flatten(0, 1), [self.layout])
-        probabilities = self.classifier(maps).reshape(clips.shape[0], clips.shape[1], -1)
+        [features] = self.front_end(clips.flatten(0, 1), [self.channel_mode])
+        probabilities = self.classifier(features).reshape(clips.shape[0], clips.shape[1], -1)
         heard = _heard(clips).float()[..., 0]
         return (probabilities * heard).sum(1) / heard.sum(1).clamp_min(1)
 
@@ -66,7 +67,7 @@ def export_onnx(model_file: Path, run: str | None, trust: bool) -> tuple[bytes, 
 
     model = WaveformClassifier(frozen(description.models[run], weights_of(run, tensors))).eval()
     example = 0.05 * torch.randn(2, 2, 3 * model.length, generator=torch.Generator().manual_seed(0))
-    axes = {0: "batch", 2: "samples"} | ({1: "channels"} if model.layout == 1 else {})
+    axes = {0: "batch", 2: "samples"} | ({1: "channels"} if model.channel_mode == 1 else {})
     for library in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -79,15 +80,15 @@ def export_onnx(model_file: Path, run: str | None, trust: bool) -> tuple[bytes, 
             verbose=False,
         )
     assert program is not None
-    rate, channels = model.front_end.sample_rate, min(model.layout, 2)
+    rate, channels = model.front_end.sample_rate, min(model.channel_mode, 2)
     facts = {
         "labels": description.labels,
         "sample_rate": rate,
         "channels": channels,
         "synthetic": description.synthetic,
+        "clip_seconds": model.classifier.spec.clip_seconds,
+        "pick_channels": model.classifier.spec.pick_channels,
     }
-    facts["clip_seconds"] = model.classifier.blueprint.clip_seconds
-    facts["pick_channels"] = model.classifier.blueprint.pick_channels
     program.model.metadata_props.update({key: json.dumps(value) for key, value in facts.items()})
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the exporting machine's paths

@@ -1,5 +1,6 @@
-"""`asc.load`: a model file as a classifier of recordings of any length."""
+"""A model file as a classifier of recordings of any length."""
 
+import logging
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,12 +15,12 @@ from asc import hardware
 from asc.audio.channels import is_dual_mono, pick, repair
 from asc.audio.waveform import is_silent
 from asc.audio.windows import cut_clips
-from asc.console import note
 from asc.errors import AscError
 from asc.inference.engine import Engine
 from asc.inference.model_file import Combination, read_for_use
 from asc.inference.recording import Audio, as_batch, check_rate_is_used, name_of, open_recording
-from asc.study.sources import find_model_file, note_runs_left_out
+
+logger = logging.getLogger(__name__)
 
 _CLIPS_AT_ONCE = 4  # more cores go to each clip instead, so that memory does not depend on the machine
 
@@ -33,7 +34,7 @@ class Segment(NamedTuple):
     probabilities: np.ndarray | None
 
 
-class Verdict(NamedTuple):
+class Prediction(NamedTuple):
     """A recording's clips, with each system's probabilities."""
 
     bounds: list[float]  # seconds: one more than there are clips
@@ -41,9 +42,11 @@ class Verdict(NamedTuple):
 
     @property
     def overall(self) -> np.ndarray:
+        """The mean over the clips that are not silent, (systems, classes)."""
         return np.nanmean(self.probabilities, 0)
 
     def segments(self, labels: Sequence[str], system: int = 0) -> list[Segment]:
+        """A segment for each clip, from the system at this position."""
         return [
             Segment(start, end, None, None) if np.isnan(row[0]) else Segment(start, end, labels[row.argmax()], row)
             for start, end, row in zip(self.bounds, self.bounds[1:], self.probabilities[:, system], strict=False)
@@ -66,7 +69,24 @@ class _Outcome(NamedTuple):
 
 
 class Predictor:
-    """Takes a path, or a waveform with its sample rate. A list of them, or a 3-D array, is a batch."""
+    """Classifies recordings with a model file. `asc.load` returns one.
+
+    A recording is a path, or a waveform with its sample rate. A waveform is an array or tensor of shape (samples,),
+    (channels, samples) or (samples, channels). A list of recordings, or (batch, channels, samples), is a batch.
+
+    Args:
+        path: The model file.
+        device: Where the networks run.
+        trust: Whether the file may import code that is not part of asc.
+
+    Attributes:
+        labels: The class names, in the order of the probabilities.
+        models: The names of the networks in the file.
+        systems: The names of the ways to combine them. `default_system` is used unless another is named.
+        synthetic: Whether the models were trained on synthetic audio.
+        clip_seconds: The length of the clips that a recording is cut into.
+        pick_channels: The channels that are taken from a multichannel recording, or None for all.
+    """
 
     def __init__(self, path: Path, device: torch.device, trust: bool) -> None:
         description, tensors = read_for_use(path, trust)
@@ -84,10 +104,22 @@ class Predictor:
     def predict_proba(
         self, audio: Audio | Sequence[Audio], sample_rate: float | None = None, *, system: str | None = None
     ) -> np.ndarray:
-        """One probability per label, or (recordings, labels) for a batch: the mean over a recording's clips."""
+        """The class probabilities of a recording: the mean over its clips that are not silent.
+
+        Args:
+            audio: A recording, or a batch of them.
+            sample_rate: In Hz. Waveforms need it, and files have their own.
+            system: One of `systems`; by default `default_system`.
+
+        Returns:
+            (classes,) in the order of `labels`, or (recordings, classes) for a batch.
+
+        Raises:
+            AscError: A recording cannot be read, is silent, or lacks the channels that the model needs.
+        """
         batch = as_batch(audio)
-        verdicts = self._verdicts([audio] if batch is None else batch, sample_rate, system)  # type: ignore[list-item]
-        probabilities = np.array([verdict.overall[0] for verdict in verdicts]).reshape(-1, len(self.labels))
+        predictions = self._predictions([audio] if batch is None else batch, sample_rate, system)  # type: ignore[list-item]
+        probabilities = np.array([prediction.overall[0] for prediction in predictions]).reshape(-1, len(self.labels))
         return probabilities[0] if batch is None else probabilities
 
     @overload
@@ -103,14 +135,18 @@ class Predictor:
     def predict(
         self, audio: Audio | Sequence[Audio], sample_rate: float | None = None, *, system: str | None = None
     ) -> str | list[str]:
-        """The likeliest label, or a list of them for a batch."""
+        """The most probable label, or a list of them for a batch. The arguments are those of `predict_proba`."""
         best = self.predict_proba(audio, sample_rate, system=system).argmax(-1)
         return [self.labels[number] for number in best] if best.ndim else self.labels[best]
 
     def timeline(self, audio: Audio, sample_rate: float | None = None, *, system: str | None = None) -> list[Segment]:
-        """A segment for each clip-length stretch of one recording."""
-        [verdict] = self._verdicts([audio], sample_rate, system)
-        return verdict.segments(self.labels)
+        """Classify each clip of one recording. The arguments are those of `predict_proba`.
+
+        Returns:
+            A `Segment` per clip: its start and end in seconds, its label, and its probabilities, (classes,).
+        """
+        [prediction] = self._predictions([audio], sample_rate, system)
+        return prediction.segments(self.labels)
 
     def stream(
         self,
@@ -118,8 +154,18 @@ class Predictor:
         sample_rate: float | None = None,
         systems: Sequence[str | None] = (None,),
         advance: Callable[[float], None] = lambda _: None,
-    ) -> Iterator[Verdict | AscError]:
-        """For each recording in turn, its verdict or why it has none. Only a few clips are in memory at a time."""
+    ) -> Iterator[Prediction | AscError]:
+        """Classify many recordings, with only a few clips in memory at a time.
+
+        Args:
+            sources: The recordings.
+            sample_rate: In Hz, of those that are waveforms.
+            systems: The names of the systems to run. None stands for the default.
+            advance: Called with each step of progress. The steps of one recording add up to 1.
+
+        Yields:
+            For each recording in turn, its `Prediction`, or the error that says why it has none.
+        """
         chosen = [self._system(name) for name in systems]
         mono = [self._engine.mono_part(system) for system in chosen]
 
@@ -130,12 +176,14 @@ class Predictor:
         for _, pairs in groupby(outcomes, key=lambda pair: pair[0]):
             yield _conclude([outcome for _, outcome in pairs])
 
-    def _verdicts(self, sources: Sequence[Audio], sample_rate: float | None, system: str | None) -> Iterator[Verdict]:
+    def _predictions(
+        self, sources: Sequence[Audio], sample_rate: float | None, system: str | None
+    ) -> Iterator[Prediction]:
         check_rate_is_used(sources, sample_rate)
-        for verdict in self.stream(sources, sample_rate, [system]):
-            if isinstance(verdict, AscError):
-                raise verdict
-            yield verdict
+        for prediction in self.stream(sources, sample_rate, [system]):
+            if isinstance(prediction, AscError):
+                raise prediction
+            yield prediction
 
     def _system(self, name: str | None) -> Combination:
         if name is not None and name not in self.systems:
@@ -184,12 +232,11 @@ class Predictor:
             return _Outcome(name, piece.end, self._engine.classify(waveform, rate, systems), None)
         fallbacks = [system for system in mono if system]
         probabilities = unheard if None in mono else self._engine.classify(waveform, rate, fallbacks)
-        return _Outcome(
-            name, piece.end, probabilities, "is mono" if channels == 1 else "has only one signal in its two channels"
-        )
+        lack = "is mono" if channels == 1 else "has only one signal in its two channels"
+        return _Outcome(name, piece.end, probabilities, lack)
 
 
-def _conclude(outcomes: Sequence[_Outcome | AscError]) -> Verdict | AscError:
+def _conclude(outcomes: Sequence[_Outcome | AscError]) -> Prediction | AscError:
     if errors := [outcome for outcome in outcomes if isinstance(outcome, AscError)]:
         return errors[0]
     clips = [outcome for outcome in outcomes if isinstance(outcome, _Outcome)]
@@ -200,19 +247,8 @@ def _conclude(outcomes: Sequence[_Outcome | AscError]) -> Verdict | AscError:
     if np.isnan(probabilities).all():
         return AscError(f"{name} is silent, so it has no scene.")
     if lacking:
-        where = f" in {len(lacking):,} of {len(clips):,} clips" * (len(lacking) < len(clips))
+        where = f" in {len(lacking):,} of {len(clips):,} clips" if len(lacking) < len(clips) else ""
         skipped = np.isnan(lacking[0].probabilities).all()
         outcome = "which are left out like silence" if skipped else "so the ensemble's mono members were averaged"
-        note(f"{name} {lacking[0].lack}{where}, {outcome}.")
-    return Verdict([0.0, *(clip.end for clip in clips)], probabilities)
-
-
-def load(model: str | os.PathLike[str], *, device: str | torch.device = "auto", trust: bool = False) -> Predictor:
-    """Open a run's or an ensemble's model file, or the folder of either, or a study's.
-
-    `trust` allows a file to import code from outside asc, as a model with your own network has to.
-    """
-    path = Path(model).expanduser()
-    predictor = Predictor(find_model_file(path), hardware.choose_device(str(device)), trust)
-    note_runs_left_out(path, len(predictor.models))
-    return predictor
+        logger.warning(f"{name} {lacking[0].lack}{where}, {outcome}.")
+    return Prediction([0.0, *(clip.end for clip in clips)], probabilities)

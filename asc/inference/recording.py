@@ -31,6 +31,7 @@ class AudioArray:
         self.estimated_seconds = len(self._waveform) / sample_rate
 
     def blocks(self) -> Iterator[np.ndarray]:
+        """The whole waveform, as float32 arrays of shape (samples, channels)."""
         for start in range(0, len(self._waveform), _SAMPLES_PER_BLOCK):
             block = _as_float(self._waveform[start : start + _SAMPLES_PER_BLOCK])
             check_samples(block, _ARRAY_NAME)
@@ -41,17 +42,20 @@ Recording = AudioFile | AudioArray
 
 
 def open_recording(source: Audio, sample_rate: float | None) -> AbstractContextManager[Recording]:
+    """Open a file or a waveform, for use in a `with` statement. Only a waveform needs `sample_rate`."""
     if isinstance(source, str | os.PathLike):
         return AudioFile(os.fspath(source))
     return nullcontext(AudioArray(source, sample_rate))
 
 
 def check_rate_is_used(sources: Sequence[Audio], sample_rate: float | None) -> None:
+    """Raise `AscError` if a sample rate is given although every source is a file."""
     if sample_rate is not None and sources and all(isinstance(source, str | os.PathLike) for source in sources):
         raise AscError("sample_rate is for waveforms: a file has its own, and is resampled as needed. Leave it out.")
 
 
 def name_of(source: Audio) -> str:
+    """What messages call a recording."""
     return os.fspath(source) if isinstance(source, str | os.PathLike) else _ARRAY_NAME
 
 
@@ -86,4 +90,5 @@ def _as_float(waveform: np.ndarray) -> np.ndarray:
     samples = np.ascontiguousarray(waveform, np.float32)
     if waveform.dtype.kind == "f":
         return samples
-    return samples / np.float32(2 ** (8 * waveform.itemsize - 1)) - np.float32(waveform.dtype.kind == "u")
+    scaled = samples / np.float32(2 ** (8 * waveform.itemsize - 1))
+    return scaled - np.float32(1) if waveform.dtype.kind == "u" else scaled

@@ -12,7 +12,16 @@ from asc.models.convolution import SameConv2d
 
 
 class AKCNN(nn.Module):
-    """(batch, channels, frames, bands) to logits. `kernel` is frequency by time, as the paper writes it."""
+    """The asymmetric-kernel CNN: convolutions with max pooling, then one dense layer.
+
+    Args:
+        channels, frames, bands: The shape of one input segment.
+        classes: The number of logits.
+        kernel: Frequency by time, as the paper writes it, such as "5x7".
+        weight_norm: Whether every layer has weight normalisation.
+        widths: The output channels of each convolution.
+        pool: The size of the max pooling after each convolution, on both axes.
+    """
 
     @validate_call
     def __init__(
@@ -43,12 +52,13 @@ class AKCNN(nn.Module):
             if weight_norm and isinstance(layer, nn.Conv2d | nn.Linear):
                 parametrizations.weight_norm(layer)
 
-    def forward(self, maps: Tensor) -> Tensor:
-        return self.layers(maps)
+    def forward(self, features: Tensor) -> Tensor:
+        """Features, (batch, channels, frames, bands), to logits, (batch, classes)."""
+        return self.layers(features)
 
     @torch.no_grad()
-    def initialise_gains(self, maps: Tensor) -> None:
-        """Salimans and Kingma's initialisation: on this batch, each unit gets mean 0 and deviation 1."""
+    def initialise_gains(self, features: Tensor) -> None:
+        """Salimans and Kingma's initialisation: on this batch, each output channel gets mean 0 and deviation 1."""
         for layer in self.layers:
             if isinstance(layer, nn.Conv2d | nn.Linear) and parametrize.is_parametrized(layer):
                 gain, direction = layer.parametrizations.weight.parameters()  # type: ignore[union-attr]
@@ -56,8 +66,8 @@ class AKCNN(nn.Module):
                 direction.normal_(0, 0.05)
                 gain.fill_(1)
                 layer.bias.zero_()
-                deviation, mean = torch.std_mean(layer(maps).transpose(0, 1).flatten(1), 1, correction=0)
+                deviation, mean = torch.std_mean(layer(features).transpose(0, 1).flatten(1), 1, correction=0)
                 deviation = torch.where(deviation > 1e-6, deviation, 1)
                 gain /= deviation.view_as(gain)
                 layer.bias.copy_(-mean / deviation)
-            maps = layer(maps)
+            features = layer(features)

@@ -1,4 +1,4 @@
-"""An image network from timm, as a classifier of mel maps."""
+"""An image network from timm, as a classifier of mel features."""
 
 from pathlib import Path
 from textwrap import shorten
@@ -14,11 +14,16 @@ from asc.models.layers import PoolOverTime
 
 
 class Backbone(nn.Module):
-    """(batch, channels, frames, bands) to logits. Building it downloads nothing; `load_pretrained` does.
+    """A timm network with a linear head. Building it downloads nothing; `load_pretrained` does.
 
-    The outputs of `stages` are pooled and classified, and any later stage is left out. A backbone that needs
-    images of one size, as most transformers do, sees the maps in tiles of `tile` frames, each stretched to it.
-    `stretch` asks for that with any other.
+    Args:
+        channels: The input's channels.
+        classes: The number of logits.
+        backbone: A name from timm's own list, such as "resnet18.a1_in1k".
+        stages: The stages whose outputs are pooled and classified. Any later stage is left out.
+        tile: A backbone that needs images of one size, as most transformers do, sees the features in tiles of this
+            many frames, each stretched to that size.
+        stretch: Use such tiles with any other backbone too.
     """
 
     @validate_call
@@ -34,20 +39,21 @@ class Backbone(nn.Module):
         facts = self.body.pretrained_cfg
         any_size = not (stretch or facts.get("fixed_input_size") or facts.get("min_input_size"))
         self.image_size = None if any_size else tuple(facts["input_size"][1:])
-        self.units_last = getattr(self.body, "output_fmt", "NCHW") == "NHWC"
-        units = sum(self.body.feature_info.channels())
+        self._outputs_nhwc = getattr(self.body, "output_fmt", "NCHW") == "NHWC"
+        dimensions = sum(self.body.feature_info.channels())
         self.pool = PoolOverTime()
-        self.head = nn.Sequential(_StandardiseUnits(units), nn.Linear(units, classes))
+        self.head = nn.Sequential(_StandardiseEmbedding(dimensions), nn.Linear(dimensions, classes))
 
-    def forward(self, maps: Tensor) -> Tensor:
-        images, tiles = maps.transpose(2, 3).flip(2), 1  # upright, as a spectrogram is drawn
+    def forward(self, features: Tensor) -> Tensor:
+        """Features, (batch, channels, frames, bands), to logits, (batch, classes)."""
+        images, tiles = features.transpose(2, 3).flip(2), 1  # upright, as a spectrogram is drawn
         if self.image_size:
             starts = window_starts(images.shape[3], self.tile, self.tile)
             images, tiles = torch.stack([images[..., start : start + self.tile] for start in starts], 1), len(starts)
             images = nn.functional.interpolate(images.flatten(0, 1), self.image_size, mode="bilinear")
         pooled = []
         for stage in self.body(images.contiguous(memory_format=torch.channels_last)):
-            cells = stage.permute(0, 2, 1, 3) if self.units_last else stage.permute(0, 3, 2, 1)
+            cells = stage.permute(0, 2, 1, 3) if self._outputs_nhwc else stage.permute(0, 3, 2, 1)
             pooled.append(self.pool(cells.unflatten(0, (-1, tiles)).flatten(1, 2).permute(0, 3, 1, 2)))
         return self.head(torch.cat(pooled, 1))
 
@@ -100,10 +106,10 @@ class Backbone(nn.Module):
         return timm.create_model(self.name, in_chans=channels, features_only=True, out_indices=self.stages, **options)
 
 
-class _StandardiseUnits(nn.BatchNorm1d):
+class _StandardiseEmbedding(nn.BatchNorm1d):
     """Backbones differ widely in the scale of their outputs."""
 
-    def forward(self, units: Tensor) -> Tensor:
-        if self.training and len(units) == 1:  # an epoch's last batch may have no deviation to take
-            return nn.functional.batch_norm(units, self.running_mean, self.running_var, self.weight, self.bias)
-        return super().forward(units)
+    def forward(self, embedding: Tensor) -> Tensor:
+        if self.training and len(embedding) == 1:  # an epoch's last batch may have no deviation to take
+            return nn.functional.batch_norm(embedding, self.running_mean, self.running_var, self.weight, self.bias)
+        return super().forward(embedding)

@@ -1,21 +1,19 @@
-"""A network together with everything that turns a clip's maps into class probabilities."""
+"""A network together with everything that turns a clip's features into class probabilities."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
-from asc.audio.windows import window_starts
+from asc.audio.windows import LONGEST_CLIP, SHORTEST_CLIP, Window, window_starts
 from asc.components import Spec, build
-from asc.data.manifest import LONGEST_CLIP, SHORTEST_CLIP
 from asc.errors import AscError
-from asc.study.settings import Window
 
 _MOST_CELLS = 50_000_000  # of a clip's windows together, in one channel
 
 
-class Blueprint(BaseModel):
+class ModelSpec(BaseModel):
     """Plain values from which a classifier and its front end are rebuilt."""
 
     features: Spec
@@ -33,26 +31,33 @@ class Blueprint(BaseModel):
 
 
 class Classifier(nn.Module):
-    def __init__(self, blueprint: Blueprint) -> None:
+    """Normalises a clip's features, cuts them into crops, and averages the network's probabilities over the crops.
+
+    Args:
+        spec: The shapes, and the parts to build.
+        network: Used instead of building `spec.network`: (batch, channels, frames, bands) to logits.
+    """
+
+    def __init__(self, spec: ModelSpec, network: nn.Module | None = None) -> None:
         super().__init__()
-        self.blueprint = blueprint
-        window = blueprint.crop or Window(frames=blueprint.frames, hop=blueprint.frames)
+        self.spec = spec
+        window = spec.crop or Window(frames=spec.frames, hop=spec.frames)
         self.window = window.frames
-        self.starts = window_starts(blueprint.frames, window.frames, window.hop)
-        if window.frames > blueprint.frames or len(self.starts) * window.frames * blueprint.bands > _MOST_CELLS:
+        self.starts = window_starts(spec.frames, window.frames, window.hop)
+        if window.frames > spec.frames or len(self.starts) * window.frames * spec.bands > _MOST_CELLS:
             raise AscError(
                 f"Crops of {window.frames:,} frames, {window.hop:,} apart, are too long or too many for a clip of "
-                f"{blueprint.frames:,} frames."
+                f"{spec.frames:,} frames."
             )
-        shape = {"channels": blueprint.channels, "frames": window.frames, "bands": blueprint.bands}
-        self.normalise = build("normalisation", blueprint.normalisation, **shape)
-        self.network = build(
-            "network", blueprint.network, **shape, classes=blueprint.classes, cropping=blueprint.crop is not None
-        ).to(memory_format=torch.channels_last)
+        shape = {"channels": spec.channels, "frames": window.frames, "bands": spec.bands}
+        self.normalise = build("normalisation", spec.normalisation, **shape)
+        if network is None:
+            network = build("network", spec.network, **shape, classes=spec.classes, cropping=spec.crop is not None)
+        self.network: Any = network.to(memory_format=torch.channels_last)
 
-    def forward(self, maps: Tensor) -> Tensor:
-        """Clips, (batch, channels, frames, bands), to the mean of their windows' probabilities."""
-        clips = self.normalise(maps).permute(0, 2, 3, 1)
+    def forward(self, features: Tensor) -> Tensor:
+        """The features of whole clips, (batch, channels, frames, bands), to probabilities, (batch, classes)."""
+        clips = self.normalise(features).permute(0, 2, 3, 1)
         windows = torch.stack([clips[:, start : start + self.window] for start in self.starts], 1)
         logits = self.network(windows.flatten(0, 1).permute(0, 3, 1, 2))
         return logits.float().softmax(-1).unflatten(0, (-1, len(self.starts))).mean(1)

@@ -10,7 +10,15 @@ _FEWEST_HIDDEN = 12
 
 
 class MobileCNN(nn.Module):
-    """(batch, channels, frames, bands) to logits. Each width halves both axes."""
+    """Two strided convolutions, then inverted residual blocks.
+
+    Args:
+        channels: The input's channels.
+        classes: The number of logits.
+        widths: The output channels of each stage, at least two. Each stage halves the frames and the bands.
+        expansion: The factor by which a block widens its input.
+        hidden: The channels before the last layer. With many classes, fewer are used.
+    """
 
     @validate_call
     def __init__(
@@ -28,8 +36,9 @@ class MobileCNN(nn.Module):
         hidden = min(hidden, max(_MOST_HEAD_WEIGHTS // (width + classes), _FEWEST_HIDDEN))
         self.layers = nn.Sequential(*layers, *_activated(width, hidden, 1), PoolOverTime(), nn.Linear(hidden, classes))
 
-    def forward(self, maps: Tensor) -> Tensor:
-        return self.layers(maps)
+    def forward(self, features: Tensor) -> Tensor:
+        """Features, (batch, channels, frames, bands), to logits, (batch, classes)."""
+        return self.layers(features)
 
 
 class _InvertedBlock(nn.Module):
@@ -43,8 +52,8 @@ class _InvertedBlock(nn.Module):
             *normalised_convolution(wide, outputs, 1),
         )
 
-    def forward(self, maps: Tensor) -> Tensor:
-        return self.branch(maps).add_(maps) if self.residual else self.branch(maps)
+    def forward(self, features: Tensor) -> Tensor:
+        return self.branch(features).add_(features) if self.residual else self.branch(features)
 
 
 def _activated(inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1) -> list[nn.Module]:

@@ -21,25 +21,29 @@ class Normalisation(nn.Module):
         self.register_buffer("spread", torch.ones(bands))
 
     def fit(self, batches: Iterable[Tensor]) -> None:
+        """Set the offset and spread from training features, each batch (batch, channels, frames, bands)."""
         offset, spread = self.statistics(batches)
         self.offset.copy_(offset)
         self.spread.copy_(spread.clamp_min(_SMALLEST_SPREAD))
 
     def statistics(self, batches: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
+        """The offset and the spread, each a scalar or (bands,). Subclasses define it."""
         raise NotImplementedError
 
-    def forward(self, maps: Tensor) -> Tensor:
-        return (maps - self.offset).div_(self.spread)
+    def forward(self, features: Tensor) -> Tensor:
+        """`(features - offset) / spread`, for (batch, channels, frames, bands)."""
+        return (features - self.offset).div_(self.spread)
 
 
 class MinMax(Normalisation):
     """One minimum and one maximum, over all channels and bands."""
 
     def statistics(self, batches: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
+        """The minimum and the range, as scalars."""
         low, high = self.offset.new_tensor(torch.inf), self.offset.new_tensor(-torch.inf)
-        for maps in batches:
-            low.clamp_max_(maps.amin())
-            high.clamp_min_(maps.amax())
+        for features in batches:
+            low.clamp_max_(features.amin())
+            high.clamp_min_(features.amax())
         return low, high - low
 
 
@@ -47,9 +51,10 @@ class Standardise(Normalisation):
     """Each band's mean and deviation, over all channels and frames."""
 
     def statistics(self, batches: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
+        """The mean and the standard deviation, each (bands,). A constant band gets a deviation of 1."""
         sums = torch.zeros(3, len(self.offset), dtype=torch.float64, device=self.offset.device)
-        for maps in batches:
-            values = maps.transpose(1, 2).flatten(0, 2).double()
+        for features in batches:
+            values = features.transpose(1, 2).flatten(0, 2).double()
             sums += torch.stack([torch.full_like(sums[0], len(values)), values.sum(0), values.square().sum(0)])
         mean, mean_square = sums[1:] / sums[0]
         deviation = (mean_square - mean**2).clamp_min(0).sqrt()

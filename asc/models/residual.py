@@ -7,10 +7,15 @@ from asc.models.layers import BandPosition, PoolOverTime, normalised_convolution
 
 
 class ResidualCNN(nn.Module):
-    """(batch, channels, frames, bands) to logits.
+    """A strided convolution and four residual blocks.
 
-    The last three convolutions are 1x1, so a unit sees 99 frames and bands at most. Networks that see more at
+    The last three convolutions are 1x1, so the receptive field is 99 frames and bands. Networks that see more at
     once learn the training locations instead of the scenes.
+
+    Args:
+        channels: The input's channels.
+        classes: The number of logits.
+        width: The channels of the first block. The others have 2, 4 and 4 times as many.
     """
 
     @validate_call
@@ -31,8 +36,9 @@ class ResidualCNN(nn.Module):
             nn.Linear(4 * width, classes),
         )
 
-    def forward(self, maps: Tensor) -> Tensor:
-        return self.layers(maps)
+    def forward(self, features: Tensor) -> Tensor:
+        """Features, (batch, channels, frames, bands), to logits, (batch, classes)."""
+        return self.layers(features)
 
 
 class _Block(nn.Module):
@@ -43,7 +49,8 @@ class _Block(nn.Module):
             nn.ReLU(inplace=True),
             *normalised_convolution(outputs, outputs, kernels[1]),
         )
-        self.shortcut = nn.Sequential(*normalised_convolution(inputs, outputs, 1) if inputs != outputs else [])
+        projection = normalised_convolution(inputs, outputs, 1) if inputs != outputs else []
+        self.shortcut = nn.Sequential(*projection)
 
-    def forward(self, maps: Tensor) -> Tensor:
-        return self.branch(maps).add_(self.shortcut(maps)).relu_()
+    def forward(self, features: Tensor) -> Tensor:
+        return self.branch(features).add_(self.shortcut(features)).relu_()

@@ -18,7 +18,17 @@ OddSize = Annotated[PositiveInt, AfterValidator(_odd)]
 
 
 class YangCNN(nn.Module):
-    """(batch, channels, frames, bands) to logits. Full clips and crops differ in the first pair's kernel."""
+    """Pairs of convolutions with max pooling between them, global average pooling and two dense layers.
+
+    Args:
+        channels: The input's channels.
+        classes: The number of logits.
+        cropping: Whether the inputs are crops, not full clips.
+        widths: The output channels of each pair.
+        pools: The size of the max pooling after each pair but the last.
+        hidden: The dimensions of the first dense layer.
+        full_kernel, crop_kernel: The first pair's kernel size, for full clips and for crops. The others are 3x3.
+    """
 
     @validate_call
     def __init__(
@@ -47,5 +57,6 @@ class YangCNN(nn.Module):
         self.body = nn.Sequential(*layers)
         self.head = nn.Sequential(nn.Linear(channels, hidden), nn.ReLU(), nn.Linear(hidden, classes))
 
-    def forward(self, maps: Tensor) -> Tensor:
-        return self.head(self.body(maps).mean((2, 3)))
+    def forward(self, features: Tensor) -> Tensor:
+        """Features, (batch, channels, frames, bands), to logits, (batch, classes)."""
+        return self.head(self.body(features).mean((2, 3)))

@@ -1,16 +1,19 @@
 """Which runs an ensemble or a student was made from, so that it never passes for current once they have changed."""
 
 import json
+import logging
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from asc.console import command, note
 from asc.errors import AscError, some_of
 from asc.files import file_checksum, shown
 from asc.study.folder import Study
 from asc.study.run import Run
+from asc.text import command
+
+logger = logging.getLogger(__name__)
 
 SOURCES_FILE = "sources.json"
 FORMAT_VERSION = 1
@@ -81,13 +84,6 @@ def find_model_file(path: Path) -> Path:
             f"{shown(found)} is out of date: {reason}. {advice} again. To keep using this file, copy it elsewhere."
         )
     return found
-
-
-def note_runs_left_out(path: Path, models: int) -> None:
-    """For a study whose ensemble holds this many models."""
-    has_ensemble = (path / "ensemble/model.safetensors").exists() and not Study(path).has_teachers
-    if has_ensemble and len(list(path.glob("runs/*/model.safetensors"))) > models:
-        note(f"{path} has runs that are not in its ensemble. To add them: {command('ensemble', f'study={path}')}")
 
 
 def _model_in(folder: Path) -> Path:

@@ -1,5 +1,6 @@
 """Weights & Biases: one run per model and one per ensemble, grouped by study. Audio is never logged."""
 
+import logging
 import os
 import shutil
 from collections.abc import Iterator
@@ -7,8 +8,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from asc.console import note
 from asc.study.settings import Tracking
+
+logger = logging.getLogger(__name__)
 
 if TYPE_CHECKING:
     import wandb
@@ -57,7 +59,7 @@ def tracked(tracking: Tracking, folder: Path, *, run_id: str | None = None, **id
     try:
         run = start(_mode(tracking))
     except wandb.Error as error:
-        note(f"W&B cannot be reached, so this run is logged offline: {error}")
+        logger.warning(f"W&B cannot be reached, so this run is logged offline: {error}")
         wandb.teardown()  # the failed start still holds the run id
         run = start("offline")
     try:
@@ -70,7 +72,7 @@ def tracked(tracking: Tracking, folder: Path, *, run_id: str | None = None, **id
         run.finish(exit_code=0)
     except Exception as error:  # no trouble with W&B is worth a trained model
         reason = f"no answer in {FINISH_SECONDS:g} s" if isinstance(error, TimeoutError) else str(error)
-        note(f"W&B did not get all of this run ({reason}). `asc dashboard sync` uploads it later.")
+        logger.warning(f"W&B did not get all of this run ({reason}). `asc dashboard sync` uploads it later.")
         with suppress(OSError):
             _mark_unsent(run)
 
@@ -101,5 +103,5 @@ def _mode(tracking: Tracking) -> str:
     if wandb.login(prompt=False, verify=False):
         return "online"
     if tracking.mode == "online":
-        note("You are not logged in to W&B, so this run is logged offline. Log in with `wandb login`.")
+        logger.warning("You are not logged in to W&B, so this run is logged offline. Log in with `wandb login`.")
     return "offline"

@@ -8,12 +8,13 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
-from asc.console import size
+from asc.audio.windows import LONGEST_CLIP, SHORTEST_CLIP
 from asc.data.download import Download, fetch
 from asc.data.groups import Grouping
 from asc.data.lists import Row, clean_name
-from asc.data.manifest import LONGEST_CLIP, SHORTEST_CLIP, Clip
+from asc.data.manifest import Clip
 from asc.errors import AscError
+from asc.text import size
 
 
 class NotDownloaded(AscError):
@@ -59,6 +60,7 @@ class PublicCorpus(Corpus):
         """The sets that these settings use, the one with the training clips first."""
 
     def fetch(self) -> None:
+        """Download the sets that the cache lacks, unless `root` is given."""
         if self.root is None:
             fetch(self.downloads(), self.mirror)
 
@@ -72,6 +74,7 @@ class PublicCorpus(Corpus):
         return self.root if download == self.downloads()[0] else self.root.parent / download.name
 
     def existing_folder(self, download: Download, marker: str, advice: str = "") -> Path:
+        """A set's folder, which must hold the file or folder `marker`. `advice` is added to the error if not."""
         folder = self.folder(download)
         if (folder / marker).exists():
             return folder
@@ -81,11 +84,13 @@ class PublicCorpus(Corpus):
 
 
 def require_folder(path: Path, setting: str) -> None:
+    """Raise `AscError`, naming the setting, unless `path` is a folder."""
     if not path.is_dir():
         raise AscError(f"{setting}={path} {'is not a folder' if path.exists() else 'does not exist'}.")
 
 
 def listed_name(row: Row) -> str:
+    """A row's file name, normalised and with forward slashes."""
     name = row.cells["filename"].replace("\\", "/")
     return posixpath.normpath(name) if name else ""
 

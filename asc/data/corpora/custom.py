@@ -1,5 +1,6 @@
 """Anyone's own recordings: a folder with one sub-folder per class, a list, or annotations."""
 
+import logging
 import os
 import re
 from collections import defaultdict
@@ -9,7 +10,6 @@ from pathlib import Path
 from pydantic import ConfigDict
 
 from asc.audio.search import find_audio, is_hidden
-from asc.console import note
 from asc.data.annotations import read_annotations
 from asc.data.corpora.base import Corpus, listed_clip, require_folder
 from asc.data.groups import Grouping, group_by_rule, infer_groups
@@ -17,6 +17,8 @@ from asc.data.lists import SPLIT_WORD, Columns, Row, bare_name, clean_name, read
 from asc.data.manifest import Clip
 from asc.data.ranges import fold_in_times, merge_ranges, split_range
 from asc.errors import AscError, some_of
+
+logger = logging.getLogger(__name__)
 
 _COLUMNS = ("filename", "label", "group", "fold", "split")
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
@@ -26,6 +28,16 @@ _WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0*)?")  # spreadsheets may write 1 
 
 
 class Custom(Corpus):
+    """`data=custom`: the user's own recordings.
+
+    Attributes:
+        root: The folder of the audio. Without a list or annotations, it has one sub-folder per class.
+        manifest: A list of files and labels.
+        annotations: A folder of Audacity label tracks or Raven selection tables.
+        columns: The list's own names for its columns.
+        group_by: What stays on one side of a split: auto, file, folder, a column, or a regular expression.
+    """
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     root: Path | None = None
@@ -35,6 +47,7 @@ class Custom(Corpus):
     group_by: str = "auto"
 
     def recordings(self, problems: list[str]) -> list[Clip]:
+        """The recordings from the list, the annotations or the class folders."""
         if self.root is not None:
             require_folder(self.root, "data.root")
         if self.manifest is not None and self.annotations is not None:
@@ -55,6 +68,7 @@ class Custom(Corpus):
         return _from_folders(self.root, problems)
 
     def group(self, recordings: list[Clip], problems: list[str], infer: bool) -> Grouping:
+        """Keep the list's own groups; otherwise set them as `group_by` says."""
         if any(recording.group for recording in recordings):  # from the list's group column
             return Grouping()
         if self.group_by != "auto":
@@ -66,21 +80,22 @@ class Custom(Corpus):
         if bare_name(self.group_by) not in ("auto", "group", "groups", "groupid"):
             used.discard("group")
         details = sorted(used.difference(_COLUMNS))
-        for column in details if "split" not in used and self.columns.split is None else []:
-            values = {row.cells.get(column, "").lower() for row in rows}
-            if len(values) > 1 and all(map(SPLIT_WORD.fullmatch, values)):
-                problems.append(
-                    f"The column {column!r} of {name} looks like the split. "
-                    f"If it is, add data.columns.split={column}; if not, data.columns.split=false."
-                )
         if "split" in used:
             _place_validation_rows(rows, name)
+        elif self.columns.split is None:
+            for column in details:
+                values = {row.cells.get(column, "").lower() for row in rows}
+                if len(values) > 1 and all(map(SPLIT_WORD.fullmatch, values)):
+                    problems.append(
+                        f"The column {column!r} of {name} looks like the split. "
+                        f"If it is, add data.columns.split={column}; if not, data.columns.split=false."
+                    )
         clips = [clip for row in rows if (clip := _listed_recording(row, folder, used, details, problems))]
         _find_in_sub_folders(clips, folder)
 
         numbers = sorted({clip.fold for clip in clips if clip.fold is not None})
         if numbers != list(range(len(numbers))):
-            note(f"The folds {some_of(numbers, 10)} of {name} are fold=0 to fold={len(numbers) - 1} here.")
+            logger.warning(f"The folds {some_of(numbers, 10)} of {name} are fold=0 to fold={len(numbers) - 1} here.")
             renumbered: dict[int | None, int] = {number: index for index, number in enumerate(numbers)}
             for clip in clips:
                 clip.fold = renumbered.get(clip.fold)
@@ -108,7 +123,7 @@ def _from_folders(root: Path, problems: list[str]) -> list[Clip]:
         )
     folders = {clean_name(path.name) for path in root.iterdir() if path.is_dir() and not is_hidden(path.name)}
     if folders - labels:
-        note(f"These sub-folders hold no audio and are not classes: {some_of(sorted(folders - labels))}.")
+        logger.warning(f"These sub-folders hold no audio and are not classes: {some_of(sorted(folders - labels))}.")
     return clips
 
 
@@ -117,7 +132,7 @@ def _place_validation_rows(rows: Sequence[Row], name: str) -> None:
     splits = [row.cells.get("split", "").lower() for row in rows]
     if _VALIDATION.intersection(splits):
         role = "train" if "test" in map(_SPLITS.get, splits) else "test"
-        note(f"The validation clips of {name} count as {role}ing clips here.")
+        logger.warning(f"The validation clips of {name} count as {role}ing clips here.")
         for row, split in zip(rows, splits, strict=True):
             if split in _VALIDATION:
                 row.cells["split"] = role

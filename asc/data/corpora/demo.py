@@ -1,6 +1,7 @@
 """The built-in corpus: seeded, synthetic binaural scenes. Its scores say nothing about real audio."""
 
 import io
+import logging
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -11,10 +12,12 @@ import soundfile
 from filelock import FileLock
 from pydantic import Field, NonNegativeInt
 
-from asc.console import note, progress
 from asc.data.corpora.base import Corpus
 from asc.data.manifest import Clip
 from asc.files import cache_folder, fingerprint
+from asc.progress import progress
+
+logger = logging.getLogger(__name__)
 
 VERSION = 1  # raise it when the same settings start to give other audio
 RATE = 44_100
@@ -50,6 +53,8 @@ SCENES = {
 
 
 class Demo(Corpus):
+    """`data=demo`: ten synthetic scenes, each at several locations."""
+
     clip_seconds: Annotated[float, Field(ge=0.5, le=30)]
     seed: NonNegativeInt
     train_locations: Annotated[int, Field(ge=1, le=1000)]  # of each scene
@@ -59,6 +64,7 @@ class Demo(Corpus):
     synthetic: ClassVar[bool] = True
 
     def recordings(self, problems: list[str]) -> list[Clip]:
+        """The clips, grouped by location. Those that the cache lacks are generated first."""
         folder = cache_folder() / "demo" / fingerprint([VERSION, self.model_dump(exclude={"folds"})])
         clips, seeds = [], []
         for number, label in enumerate(SCENES):
@@ -102,7 +108,7 @@ def clear_demo() -> None:
             (folder / "audio").rmdir()
             folder.rmdir()
         if folder.exists():
-            note(f"Kept {folder}: it holds files that asc did not make.")
+            logger.warning(f"Kept {folder}: it holds files that asc did not make.")
 
 
 def _is_whole(path: Path, samples: int) -> bool:

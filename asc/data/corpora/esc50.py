@@ -14,10 +14,14 @@ ESC50 = Download(
 
 
 class Esc50(PublicCorpus):
+    """ESC-50, with its official folds 1 to 5 as folds 0 to 4."""
+
     def downloads(self) -> list[Download]:
+        """The one archive of the corpus."""
         return [ESC50]
 
     def recordings(self, problems: list[str]) -> list[Clip]:
+        """The clips, grouped by the recording that they were cut from."""
         folder = self.existing_folder(ESC50, "meta/esc50.csv")
         clips = []
         for row in read_list(folder / "meta" / "esc50.csv", ["filename", "label", "fold", "src_file"], problems):

@@ -13,17 +13,21 @@ from asc.errors import AscError
 
 
 class Tau(PublicCorpus):
+    """One edition of TAU. It trains on the official training split, or on the whole development set."""
+
     edition: Literal["2019", "2020-mobile", "2022-mobile"]
     train_on: Literal["split", "development"] = "split"
     test_on: Literal["split", "leaderboard", "evaluation"] = "split"
 
     def downloads(self) -> list[Download]:
+        """The development set, and the unlabelled set if `test_on` names one."""
         if self.test_on != "split" and self.edition != "2019":
             raise AscError(f"data.test_on={self.test_on} is for tau2019 only.")
-        parts = ["development"] + [self.test_on] * (self.test_on != "split")
+        parts = ["development"] if self.test_on == "split" else ["development", self.test_on]
         return [zenodo_set(f"TAU-urban-acoustic-scenes-{self.edition}-{part}") for part in parts]
 
     def recordings(self, problems: list[str]) -> list[Clip]:
+        """The clips, grouped by location, with their city and device."""
         development, *unlabelled = self.downloads()
         folder = self.existing_folder(development, "meta.csv")
         meta = read_list(folder / "meta.csv", ["filename", "label", "identifier"], problems)

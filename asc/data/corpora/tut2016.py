@@ -10,13 +10,17 @@ from asc.data.manifest import Clip
 
 
 class Tut2016(PublicCorpus):
+    """TUT 2016, scored on its evaluation set or, with `test_on="folds"`, by cross-validation."""
+
     test_on: Literal["evaluation", "folds"] = "evaluation"
 
     def downloads(self) -> list[Download]:
-        parts = ["development"] + ["evaluation"] * (self.test_on == "evaluation")
+        """The development set, and the evaluation set if it is used."""
+        parts = ["development", "evaluation"] if self.test_on == "evaluation" else ["development"]
         return [zenodo_set(f"TUT-acoustic-scenes-2016-{part}") for part in parts]
 
     def recordings(self, problems: list[str]) -> list[Clip]:
+        """The clips, grouped by the recording that they were cut from."""
         development, *evaluation = self.downloads()
         folder = self.existing_folder(development, "evaluation_setup")
         clips = []

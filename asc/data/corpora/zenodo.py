@@ -12,6 +12,7 @@ LICENCE = "non-commercial research use only, with credit to the Audio Research G
 
 @cache
 def zenodo_set(name: str) -> Download:
+    """A set's archives, as `zenodo.yaml` lists them."""
     entry = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())[name]
     archives = tuple(
         Archive(f"https://zenodo.org/records/{entry['record']}/files/{name}.{part}", size, md5)

@@ -4,9 +4,9 @@ import numpy as np
 from pydantic import PositiveInt
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
+from asc.components import Section
 from asc.hardware import cores
 from asc.inference.forest import Forest
-from asc.study.settings import Section
 
 MOST_FOREST_BYTES = 50_000_000
 _FEWEST_TREES = 10
@@ -16,6 +16,8 @@ _MOST_CLIPS_TIMES_CLASSES = 150_000
 
 
 class ForestSettings(Section):
+    """The most trees of a forest, and the fewest clips in a leaf."""
+
     trees: PositiveInt
     min_leaf: PositiveInt
 

@@ -6,33 +6,38 @@ from typing import Any
 
 import numpy as np
 
+from asc.data.group_facts import group_facts
 from asc.data.manifest import Clip
-from asc.scoring.baselines import baselines
-from asc.scoring.comparisons import compare
-from asc.scoring.costs import model_rows, student_rows, system_rows
-from asc.scoring.groups import group_facts
-from asc.scoring.metrics import Sample
-from asc.scoring.panel import Member, Panel
-from asc.scoring.papers import paper_figures
-from asc.scoring.systems import System, average, validation_accuracy
+from asc.evaluation.baselines import baselines
+from asc.evaluation.comparisons import compare
+from asc.evaluation.members import Member
+from asc.evaluation.metrics import Sample
+from asc.evaluation.systems import System, average, validation_accuracy
+from asc.report.costs import model_rows, student_rows, system_rows
+from asc.report.papers import paper_figures
+from asc.study.members import StudyPredictions
 
 FORMAT_VERSION = 1
 MISTAKES_SHOWN = 15
 MOST_VALUES = 60  # a column with more is a note or an identifier, not something to break scores down by
 
 
-def gather_results(panel: Panel, systems: Sequence[System], headline: System, home: Path) -> dict[str, Any]:
-    manifest = panel.manifest
-    clips = [manifest.clips[index] for index in panel.scored]
+def gather_results(
+    ensemble: StudyPredictions, systems: Sequence[System], headline: System, home: Path
+) -> dict[str, Any]:
+    """Score the systems and members. Errors are broken down for `headline`; students are looked for under `home`."""
+    manifest = ensemble.manifest
+    clips = [manifest.clips[index] for index in ensemble.scored]
+    scored_on = "cross-validation" if ensemble.cross_validated else "test"
     results: dict[str, Any] = {
         "version": FORMAT_VERSION,
         "data": manifest.name,
         "synthetic": manifest.synthetic,
         "labels": manifest.labels,
-        "scored_on": None if not clips else "cross-validation" if panel.cross_validated else "test",
+        "scored_on": scored_on if clips else None,
         "clips": len(clips),
         "locations": len({clip.group for clip in clips}),
-        "folds": panel.folds,
+        "folds": ensemble.folds,
         "default_system": headline.name,
         "systems": {},
         "unscored_systems": [system.name for system in systems if system.probabilities is None],
@@ -43,20 +48,23 @@ def gather_results(panel: Panel, systems: Sequence[System], headline: System, ho
     if not clips:
         return results
 
-    sample = panel.sample
+    sample = ensemble.sample
     for system in systems:
         if system.probabilities is not None:
             facts: dict[str, Any] = {"members": [member.name for member in system.members], "folds": list(system.folds)}
             if system.forest:
                 facts["trees"] = len(system.forest.roots)
             results["systems"][system.name] = _scores(sample, system.probabilities) | facts
-    for member in panel.members:
-        if (probabilities := average(panel, [member])) is not None:
-            results["members"][member.name] = _scores(sample, probabilities) | _member_facts(panel, member)
-    results["comparisons"] = compare(panel, sample, systems)
-    results["costs"] = [*system_rows(panel, systems), *model_rows(panel), *student_rows(panel, home)]
-    results["groups"] = group_facts(manifest, panel.scored)
-    results["baselines"] = baselines(manifest, panel.scored, sample, results["groups"]["dominated"])
+    for member in ensemble.members:
+        if (probabilities := average(ensemble, [member])) is not None:
+            results["members"][member.name] = _scores(sample, probabilities) | _member_facts(ensemble, member)
+    results["comparisons"] = compare(ensemble, sample, systems)
+    results["costs"] = [*system_rows(ensemble, systems), *model_rows(ensemble), *student_rows(ensemble, home)]
+    results["groups"] = group_facts(manifest, ensemble.scored)
+    files = [
+        {"format": clip.audio_format, "seconds": clip.audio_seconds} for clip in manifest.clips if clip.audio_format
+    ]
+    results["baselines"] = baselines(ensemble, manifest.labels, files, results["groups"]["dominated"])
     results["max_frequency"] = manifest.max_frequency
     results["paper"] = paper_figures(manifest.name)
 
@@ -65,7 +73,7 @@ def gather_results(panel: Panel, systems: Sequence[System], headline: System, ho
     return results | {
         "confusion": sample.confusion(headline.probabilities).tolist(),
         "classes": _by_value(sample, hits, [clip.label for clip in clips]),
-        "breakdowns": _breakdowns(panel, sample, clips, hits),
+        "breakdowns": _breakdowns(ensemble, sample, clips, hits),
         "calibration": sample.calibration(headline.probabilities),
         "mistakes": _mistakes(clips, manifest.labels, headline.probabilities, hits),
     }
@@ -77,12 +85,12 @@ def _scores(sample: Sample, probabilities: np.ndarray) -> dict[str, Any]:
     return sample.scores(probabilities) | {"class_accuracies": recalls}
 
 
-def _member_facts(panel: Panel, member: Member) -> dict[str, Any]:
+def _member_facts(ensemble: StudyPredictions, member: Member) -> dict[str, Any]:
     return {
-        "study": member.study.name,
+        "study": member.study,
         "axes": member.axes,
         "folds": list(member.folds),
-        "validation_accuracy": validation_accuracy(panel, member),
+        "validation_accuracy": validation_accuracy(ensemble, member),
     }
 
 
@@ -91,25 +99,23 @@ def _by_value(sample: Sample, hits: np.ndarray, values: Sequence[str]) -> dict[s
     table = {}
     for number, name in enumerate(names):
         part = sample.subset(numbers == number)
-        table[str(name)] = part.accuracy(hits[numbers == number]) | {
-            "clips": len(part.targets),
-            "locations": part.locations,
-        }
+        counts = {"clips": len(part.targets), "locations": part.locations}
+        table[str(name)] = part.accuracy(hits[numbers == number]) | counts
     return table
 
 
-def _breakdowns(panel: Panel, sample: Sample, clips: Sequence[Clip], hits: np.ndarray) -> dict[str, Any]:
+def _breakdowns(ensemble: StudyPredictions, sample: Sample, clips: Sequence[Clip], hits: np.ndarray) -> dict[str, Any]:
     """By each column of the list, and by whether the scoring models trained on a clip's city or device."""
     columns = {column: [clip.details[column] or "(blank)" for clip in clips] for column in clips[0].details}
     for column in sorted(columns.keys() & {"city", "device"}):
         folds_with: dict[str, set[int | None]] = {}
-        for clip in panel.manifest.clips:
+        for clip in ensemble.manifest.clips:
             if clip.split == "train":
                 folds_with.setdefault(clip.details[column], set()).add(clip.fold)
         columns[f"{column} seen in training"] = [
             "seen" if folds_with.get(clip.details[column], set()) - {clip.fold} else "unseen" for clip in clips
         ]
-    if panel.cross_validated:
+    if ensemble.cross_validated:
         columns["fold"] = [str(clip.fold) for clip in clips]
     return {
         column: _by_value(sample, hits, values)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from asc.errors import require_extra
-from asc.scoring import figures
+from asc.report import figures
 from asc.study.settings import Tracking
 from asc.study.tracking import tracked
 
@@ -14,8 +14,9 @@ _CONFUSION_FIELDS = {name: name for name in ("Actual", "Predicted", "nPrediction
 
 
 def log_ensemble(tracking: Tracking, folder: Path, study: str, results: dict[str, Any]) -> None:
+    """Log the tables and plots of `results` as one W&B run in the study's group, with its files in `folder`."""
     config = {key: results[key] for key in ("data", "synthetic", "scored_on", "default_system")}
-    tags = ["synthetic"] * results["synthetic"]
+    tags = ["synthetic"] if results["synthetic"] else []
     with tracked(tracking, folder, name="ensemble", group=study, job_type="ensemble", tags=tags, config=config) as run:
         if results["scored_on"]:
             run.log(_tables(results) | _plots(results))

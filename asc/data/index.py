@@ -10,24 +10,27 @@ from functools import cached_property
 from asc.audio import decoder
 from asc.audio.channels import check_pick
 from asc.audio.decoder import AudioInfo
-from asc.audio.windows import Span, clip_spans
-from asc.console import progress
+from asc.audio.windows import SHORTEST_CLIP, Span, clip_spans
+from asc.components import Spec
 from asc.data import checks, memo, version1
 from asc.data.bandwidth import shared_bandwidth
 from asc.data.corpora.base import Corpus
 from asc.data.groups import Grouping
 from asc.data.lists import MOST_ROWS
-from asc.data.manifest import SHORTEST_CLIP, Clip, range_name
+from asc.data.manifest import Clip, range_name
 from asc.data.ranges import IGNORE_TIMES
 from asc.errors import AscError, refuse_any
 from asc.hardware import map_on_cores
+from asc.progress import progress
 
 LONGEST_DEFAULT_CLIP = 10.0
 _OVERRUN_TOLERATED = 0.1  # seconds past the end of a file: times get rounded, and decoders differ in their padding
 
 
 @dataclass
-class Survey:
+class CorpusIndex:
+    """A corpus cut into clips, as known from its lists and the lengths of its files, before features and folds."""
+
     corpus: Corpus
     clips: list[Clip]
     clip_seconds: float
@@ -41,6 +44,7 @@ class Survey:
 
     @cached_property
     def labels(self) -> list[str]:
+        """The class names, sorted."""
         return sorted({clip.label for clip in self.clips} - {""})
 
     @cached_property
@@ -52,6 +56,7 @@ class Survey:
 
     @cached_property
     def max_frequency(self) -> int | None:
+        """The highest frequency in Hz that the features may use, or None for no limit."""
         if self.corpus.max_frequency != "auto":
             return self.corpus.max_frequency
         if self.as_version1:
@@ -62,9 +67,15 @@ class Survey:
 
     @property
     def formats(self) -> Counter[str]:
+        """The number of files in each audio format."""
         return Counter(map(_format_name, self.files.values()))
 
+    def band_limited(self, features: Spec) -> Spec:
+        """A front end's settings, limited to the band that the files share."""
+        return {"max_frequency": self.max_frequency} | features if self.max_frequency else features
+
     def refuse_problems(self) -> None:
+        """Raise one `AscError` that lists the problems, if there are any."""
         refuse_any(self.problems, f"data={self.corpus.name}")
 
 
@@ -76,7 +87,8 @@ def list_recordings(corpus: Corpus, problems: list[str], infer_groups: bool = Tr
     return recordings, grouping
 
 
-def survey_corpus(corpus: Corpus, as_version1: bool = False) -> Survey:
+def index_corpus(corpus: Corpus, as_version1: bool = False) -> CorpusIndex:
+    """List, check and measure a corpus's recordings, and cut them into clips. Bad files go to `problems`."""
     problems: list[str] = []
     recordings, grouping = list_recordings(corpus, problems, infer_groups=not as_version1)
     stamps, files = _measure_files(recordings, as_version1, problems)
@@ -102,7 +114,9 @@ def survey_corpus(corpus: Corpus, as_version1: bool = False) -> Survey:
     clips = [clip for recording in usable for clip in _cut(recording, files[recording.path], clip_seconds)]
     own_folds = {clip.fold for clip in training if clip.fold is not None}
     folds = max(own_folds) + 1 if own_folds else corpus.folds
-    return Survey(corpus, clips, clip_seconds, folds, bool(own_folds), grouping, files, stamps, as_version1, problems)
+    return CorpusIndex(
+        corpus, clips, clip_seconds, folds, bool(own_folds), grouping, files, stamps, as_version1, problems
+    )
 
 
 def _measure_files(

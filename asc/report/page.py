@@ -5,18 +5,19 @@ from typing import Any
 
 import jinja2
 
-from asc import console
-from asc.scoring import figures, wording
-from asc.scoring.panel import Panel
-from asc.scoring.papers import WANG
+from asc import text
+from asc.report import figures, wording
+from asc.report.papers import WANG
+from asc.study.members import StudyPredictions
 
 MOST_CLASSES_IN_MATRIX = 60
 CONFUSIONS_SHOWN = 10
 
 
-def render_report(name: str, results: dict[str, Any], panel: Panel) -> str:
+def render_report(name: str, results: dict[str, Any], ensemble: StudyPredictions) -> str:
+    """The HTML of the report on the study called `name`."""
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("asc.scoring", ""),
+        loader=jinja2.PackageLoader("asc.report", ""),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -28,8 +29,8 @@ def render_report(name: str, results: dict[str, Any], panel: Panel) -> str:
         "points": wording.points,
         "points_interval": wording.points_interval,
         "cost_cells": wording.cost_cells,
-        "counted": console.counted,
-        "duration": console.duration,
+        "counted": text.counted,
+        "duration": text.duration,
         "image": lambda png: "data:image/png;base64," + base64.b64encode(png).decode(),
     }
     scored = results["scored_on"] is not None
@@ -47,9 +48,9 @@ def render_report(name: str, results: dict[str, Any], panel: Panel) -> str:
         kernels=_kernel_members(results),
         calibration=figures.calibration_plot(results["calibration"]) if scored else None,
         costs=figures.cost_plots(results["costs"]),
-        curves=[(member.name, figures.curves_plot(member)) for member in panel.members],
-        example=panel.manifest.clips[0],
-        maps=figures.feature_maps(panel),
+        curves=[(member.name, figures.curves_plot(member)) for member in ensemble.members],
+        example=ensemble.manifest.clips[0],
+        features=figures.feature_images(ensemble),
     )
 
 

@@ -4,21 +4,21 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from asc.console import command
-from asc.data.manifest import Fold
+from asc.evaluation.members import Fold
 from asc.study.folder import Study
 from asc.study.run import Run
 from asc.study.settings import run_name
+from asc.text import command
 
 
-class Census:
+class RunInventory:
     """Every member is expected on every fold, counting both finished runs and the last command's plan."""
 
     def __init__(self, study: Study, folds: Sequence[int] = ()) -> None:
         self.study = study
         plan = study.plan
         self.overrides: list[str] = plan["overrides"]
-        records = [run.record for run in study.runs() if run.finished] + plan["runs"]
+        records = [vars(run.record) for run in study.runs() if run.finished] + plan["runs"]
         self.axes: dict[str, dict[str, Any]] = {entry["member"]: entry["axes"] for entry in records}
         self.folds: list[int] = sorted({*folds, *(entry["fold"] for entry in records)} - {"all"})
         self.on_folds = sorted({entry["member"] for entry in records if entry["fold"] != "all"})
@@ -28,6 +28,7 @@ class Census:
         self.missing = [place for place in self.expected if not self.run(*place).finished]
 
     def run(self, member: str, fold: Fold) -> Run:
+        """A member's run on a fold, finished or not."""
         return self.study.run(run_name(member, fold))
 
     def commands(self, places: Sequence[tuple[str, Fold]]) -> list[str]:

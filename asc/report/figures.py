@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.image import imsave
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
-from asc.scoring.panel import Member, Panel
+from asc.study.members import StoredMember, StudyPredictions
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#8a919c"
-_MAP_NAMES = {
+_CHANNEL_NAMES = {
     1: ["mono"],
     2: ["left", "right"],
     4: ["primary, left", "primary, right", "ambient, left", "ambient, right"],
@@ -20,6 +20,7 @@ _MAP_NAMES = {
 
 
 def calibration_plot(calibration: dict[str, Any]) -> bytes:
+    """A reliability diagram of the bins from `Sample.calibration`."""
     figure = Figure((4.2, 3.6), layout="constrained")
     axes = _plain(figure.subplots())
     confidence, accuracy, clips = (
@@ -38,7 +39,7 @@ def cost_plots(costs: list[dict[str, Any]]) -> list[tuple[str, bytes]]:
     """Accuracy against each cost. The points are numbered like the rows of the table beside them."""
     known = [(number, row) for number, row in enumerate(costs, 1) if row["multiply_adds"]]
     pictures = []
-    for key, title, unit in [("multiply_adds", "multiply-adds a second", ""), ("weight_bytes", "weights", "B")]:
+    for key, title, unit in [("multiply_adds", "MACs per second of audio", ""), ("weight_bytes", "weights", "B")]:
         figure = Figure((5, 3.4), layout="constrained")
         axes = _plain(figure.subplots())
         for kind, colour, marker in [("system", BLUE, "s"), ("model", GREY, "o"), ("student", ORANGE, "D")]:
@@ -58,7 +59,7 @@ def cost_plots(costs: list[dict[str, Any]]) -> list[tuple[str, bytes]]:
     return pictures
 
 
-def curves_plot(member: Member) -> bytes:
+def curves_plot(member: StoredMember) -> bytes:
     """A line per fold: the losses, and beside them the validation accuracy."""
     figure = Figure((5, 2))
     figure.subplots_adjust(0.1, 0.22, 0.98, 0.87, wspace=0.35)
@@ -79,14 +80,15 @@ def curves_plot(member: Member) -> bytes:
     return _png(figure)
 
 
-def feature_maps(panel: Panel) -> list[tuple[str, bytes]]:
-    """The first clip's maps in each layout that the members use. One experiment's maps share a colour scale."""
+def feature_images(ensemble: StudyPredictions) -> list[tuple[str, bytes]]:
+    """The first clip's features in each channel mode of the members, with one colour scale per experiment."""
     examples: dict[str, dict[str, np.ndarray]] = {}
-    for run in (member.first_run for member in panel.members):
+    for run in (member.first_run for member in ensemble.members):
         if run.example_file.exists():
-            maps = np.load(run.example_file).astype(np.float32)
-            method = f" ({run.settings['features.pae']})" if len(maps) == 4 and "features.pae" in run.settings else ""
-            named = {name + method: one for name, one in zip(_MAP_NAMES[len(maps)], maps, strict=True)}
+            features = np.load(run.example_file).astype(np.float32)
+            uses_pae = len(features) == 4 and "features.pae" in run.settings
+            method = f" ({run.settings['features.pae']})" if uses_pae else ""
+            named = {name + method: one for name, one in zip(_CHANNEL_NAMES[len(features)], features, strict=True)}
             examples.setdefault(run.settings["experiment.name"], {}).update(named)
     pictures = []
     for experiment, named in examples.items():

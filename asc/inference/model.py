@@ -9,14 +9,16 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval, parametrize
 
 from asc import hardware
-from asc.models.classifier import Blueprint, Classifier
+from asc.models.classifier import Classifier, ModelSpec
 from asc.models.convolution import SameConv2d
 
 
-class Served:
-    def __init__(self, blueprint: Blueprint, weights: Mapping[str, Tensor], device: torch.device) -> None:
-        self.classifier = frozen(blueprint, weights).to(device)
-        self.bf16 = blueprint.bf16 and hardware.has_bf16(device)
+class InferenceModel:
+    """A frozen classifier on `device`. It runs in bf16 if it was trained so and the device supports that."""
+
+    def __init__(self, spec: ModelSpec, weights: Mapping[str, Tensor], device: torch.device) -> None:
+        self.classifier = frozen(spec, weights).to(device)
+        self.bf16 = spec.bf16 and hardware.has_bf16(device)
         if self.bf16:
             for module in self.classifier.modules():
                 if isinstance(module, nn.Linear):
@@ -25,15 +27,16 @@ class Served:
                     module.to(torch.bfloat16)  # or autocast would convert the weights at every call
 
     @torch.inference_mode()
-    def __call__(self, maps: Tensor) -> Tensor:
-        with torch.autocast(maps.device.type, torch.bfloat16, enabled=self.bf16):
-            return self.classifier(maps)
+    def __call__(self, features: Tensor) -> Tensor:
+        """The features of whole clips, (batch, channels, frames, bands), to probabilities, (batch, classes)."""
+        with torch.autocast(features.device.type, torch.bfloat16, enabled=self.bf16):
+            return self.classifier(features)
 
 
-def frozen(blueprint: Blueprint, weights: Mapping[str, Tensor]) -> Classifier:
+def frozen(spec: ModelSpec, weights: Mapping[str, Tensor]) -> Classifier:
     """In float32, with weight normalisation and batch normalisation folded into the weights."""
     with torch.random.fork_rng([]):  # building draws weights, which should not disturb the caller's stream
-        classifier = Classifier(blueprint)
+        classifier = Classifier(spec)
     classifier.load_state_dict(weights)
     classifier.eval()
     for module in list(classifier.modules()):
@@ -47,8 +50,8 @@ def frozen(blueprint: Blueprint, weights: Mapping[str, Tensor]) -> Classifier:
                 and norm.track_running_stats
             ):
                 layers[index], layers[index + 1] = fuse_conv_bn_eval(cast(nn.Conv2d, convolution), norm), nn.Identity()
-    for module in classifier.modules() if blueprint.bf16 else []:
-        if isinstance(module, nn.Conv2d):
+    for module in classifier.modules():
+        if spec.bf16 and isinstance(module, nn.Conv2d):
             module.bfloat16().float()  # so that hardware without bf16, and ONNX, use the very same weights
     classifier.network.to(memory_format=torch.channels_last)
     return classifier.requires_grad_(False)

@@ -1,4 +1,15 @@
-"""Scores with 95% intervals. Clips of one location err together, so locations are resampled, not clips."""
+"""Scores with 95% intervals. Clips of one location err together, so locations are resampled, not clips.
+
+This is a cluster bootstrap: each resample draws G locations from the G that there are, with replacement. Below, V is
+the variance of a score over the resamples, times G / (G - 1), and t(f) is Student's 97.5% quantile for f degrees of
+freedom. The imagined locations in the formulas are this project's own additions for small G.
+
+Sources:
+    Wilson (1927), "Probable inference, the law of succession, and statistical inference": the score interval.
+    Korn and Graubard (1998): an effective sample size from the estimated variance of a proportion.
+    Satterthwaite (1946) and Welch (1947): the degrees of freedom of a sum of variances.
+    Efron and Tibshirani (1993), "An Introduction to the Bootstrap": the bootstrap-t interval.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,7 +20,7 @@ from scipy import stats
 
 RESAMPLES = 2000
 CALIBRATION_BINS = 10
-_MOST_UNITS = 2000  # more locations than this are pooled at random, which keeps the variance
+_MOST_CLUSTERS = 2000  # more locations than this are pooled at random, which keeps the variance
 _FEWEST_FOR_LOSS_INTERVAL = 5
 _SMALLEST_PROBABILITY = np.finfo(np.float32).eps  # scikit-learn's floor for such input
 
@@ -17,18 +28,25 @@ Interval = list[float]
 
 
 class Sample:
-    """Scored clips: their true classes and their locations. All intervals share the same resamples."""
+    """Scored clips. All their intervals share the same seeded resamples.
+
+    Args:
+        targets: (clips,) true class numbers.
+        groups: (clips,) the location of each clip.
+        classes: The number of classes.
+    """
 
     def __init__(self, targets: np.ndarray, groups: Sequence[str] | np.ndarray, classes: int) -> None:
         self.targets, self.groups, self.classes = targets, np.asarray(groups), classes
         names, numbers = np.unique(self.groups, return_inverse=True)
         self.locations = len(names)
         self._group_numbers = numbers
-        self._units = min(self.locations, _MOST_UNITS)
+        self._clusters = min(self.locations, _MOST_CLUSTERS)
         self._random = np.random.default_rng(0)
-        self._unit = (self._random.permutation(self.locations) % self._units)[numbers]
+        self._cluster_of = (self._random.permutation(self.locations) % self._clusters)[numbers]
 
     def subset(self, rows: np.ndarray) -> "Sample":
+        """The sample of some clips, given as a mask or as their numbers."""
         return Sample(self.targets[rows], self.groups[rows], self.classes)
 
     @cached_property
@@ -37,12 +55,15 @@ class Sample:
         return Sample(np.zeros(self.locations, int), np.arange(self.locations), self.classes)
 
     def group_means(self, values: np.ndarray) -> np.ndarray:
+        """(clips,) to the mean of each group, (groups,)."""
         return np.bincount(self._group_numbers, values) / np.bincount(self._group_numbers)
 
     def hits(self, probabilities: np.ndarray) -> np.ndarray:
+        """(clips, classes) to (clips,): 1 where the most probable class is the true one, else 0."""
         return (probabilities.argmax(1) == self.targets).astype(float)
 
     def scores(self, probabilities: np.ndarray) -> dict[str, Any]:
+        """Accuracy over clips, classes and groups, and log loss, with intervals, from (clips, classes)."""
         hits = self.hits(probabilities)
         losses = -np.log(probabilities[np.arange(len(hits)), self.targets].clip(_SMALLEST_PROBABILITY, 1).astype(float))
         right, total = self._by_class(hits), self._by_class(np.ones(len(hits)))
@@ -59,18 +80,26 @@ class Sample:
         }
 
     def accuracy(self, hits: np.ndarray) -> dict[str, Any]:
+        """The mean of `hits`, (clips,), and its interval. `_share_interval` gives the formula."""
         return {"accuracy": float(hits.mean()), "interval": self._share_interval(hits.mean(), self._resampled(hits))}
 
     def difference(self, by_seed: np.ndarray) -> tuple[float, Interval]:
-        """The mean of paired differences in hits, (seeds, clips). Several seeds add their own spread."""
+        """The mean of paired differences in hits, (seeds, clips), and its interval.
+
+            mean +- t(f) sqrt(a + b)        f = (a + b)^2 / (a^2 / (G - 1) + b^2 / (seeds - 1))
+
+        `a = V + 2 w^2` is the variance from the locations, where `w` is the mean absolute contribution to the
+        difference of those locations that contribute. `b` is the variance of the seeds' means over their number; it is
+        left out for one seed. `f` is Welch and Satterthwaite's.
+        """
         differences, seeds = by_seed.mean(0), len(by_seed)
         mean = float(differences.mean())
-        if self._units < 2:
+        if self._clusters < 2:
             return mean, [-1.0, 1.0]
         # One imagined location in favour of each side, so that a few lucky ones settle nothing.
-        swings = np.abs(np.bincount(self._unit, differences))
+        swings = np.abs(np.bincount(self._cluster_of, differences))
         swing = (swings[swings > 0].mean() if swings.any() else 1) / len(differences)
-        parts = [(self._variance(self._resampled(differences)) + 2 * swing**2, self._units - 1)]
+        parts = [(self._variance(self._resampled(differences)) + 2 * swing**2, self._clusters - 1)]
         if seeds > 1:
             parts.append((by_seed.mean(1).var(ddof=1) / seeds, seeds - 1))
         variance = sum(part for part, _ in parts)
@@ -84,6 +113,10 @@ class Sample:
         return np.bincount(cells, minlength=self.classes**2).reshape(self.classes, self.classes)
 
     def calibration(self, probabilities: np.ndarray) -> dict[str, Any]:
+        """Accuracy in equally wide bins of confidence, from (clips, classes).
+
+        The expected calibration error is the mean of |confidence - accuracy| over the bins, weighted by their clips.
+        """
         confidence, hits = probabilities.max(1), self.hits(probabilities)
         number = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
         bins = [
@@ -100,27 +133,32 @@ class Sample:
     @cached_property
     def _draws(self) -> np.ndarray:
         """How often each resample holds each location."""
-        return self._random.multinomial(self._units, np.full(self._units, 1 / self._units), RESAMPLES).astype(float)
+        chances = np.full(self._clusters, 1 / self._clusters)
+        return self._random.multinomial(self._clusters, chances, RESAMPLES).astype(float)
 
     def _resampled(self, values: np.ndarray) -> np.ndarray:
-        return self._draws @ np.bincount(self._unit, values) / (self._draws @ np.bincount(self._unit))
+        return self._draws @ np.bincount(self._cluster_of, values) / (self._draws @ np.bincount(self._cluster_of))
 
     def _by_class(self, values: np.ndarray) -> np.ndarray:
-        cells = self._unit * self.classes + self.targets
-        return np.bincount(cells, values, self._units * self.classes).reshape(self._units, self.classes)
+        cells = self._cluster_of * self.classes + self.targets
+        return np.bincount(cells, values, self._clusters * self.classes).reshape(self._clusters, self.classes)
 
     def _variance(self, resampled: np.ndarray) -> float:
-        return float(resampled.var()) * self._units / (self._units - 1)  # resampling understates it by this much
+        return float(resampled.var()) * self._clusters / (self._clusters - 1)  # resampling understates it by this much
 
     def _share_interval(self, share: float, resampled: np.ndarray) -> Interval:
-        """Wilson's interval, for as many independent clips as would vary like the resamples.
+        """Wilson's interval for a share `p`, with the effective sample size `n` and `z = t(G - 1)`.
+
+            (p + z^2 / 2n +- z sqrt(p (1 - p) / n + (z / 2n)^2)) / (1 + z^2 / n)
+            n = min(q (1 - q) / U, clips)
+            q = (p G + 1/2) / (G + 1)       U = (V G^2 + (q^2 + (1 - q)^2) / 2) / (G + 1)^2
 
         Plain percentiles are too narrow for few locations, and have no width at all for a perfect score.
         """
-        if self._units < 2:
+        if self._clusters < 2:
             return [0.0, 1.0]
         # Half an imagined location that is all wrong, and half that is all right: the sample may have missed both.
-        count, z = self.locations, stats.t.ppf(0.975, self._units - 1)
+        count, z = self.locations, stats.t.ppf(0.975, self._clusters - 1)
         padded = (share * count + 0.5) / (count + 1)
         variance = (self._variance(resampled) * count**2 + (padded**2 + (1 - padded) ** 2) / 2) / (count + 1) ** 2
         size = min(padded * (1 - padded) / variance, len(self.targets))
@@ -129,11 +167,15 @@ class Sample:
         return [max(min(low, float(share)), 0.0), min(max(high, float(share)), 1.0)]
 
     def _loss_interval(self, losses: np.ndarray) -> Interval | None:
-        """The bootstrap-t on a log scale, as suits a mean that a few large losses pull upwards."""
-        if self._units < _FEWEST_FOR_LOSS_INTERVAL or not losses.any():
+        """The bootstrap-t on a log scale, as suits a mean that a few large losses pull upwards.
+
+        The ends are `m exp(-T e)`, where `m` is the mean loss and `e` the standard error of `log m` over locations.
+        `T` is the 97.5% and the 2.5% quantile of `log(m* / m) / e*`, with a star for a resample's values.
+        """
+        if self._clusters < _FEWEST_FOR_LOSS_INTERVAL or not losses.any():
             return None
-        sums, sizes = np.bincount(self._unit, losses + 1e-12), np.bincount(self._unit)
-        draws = np.vstack([np.ones(self._units), self._draws])  # the sample itself comes first
+        sums, sizes = np.bincount(self._cluster_of, losses + 1e-12), np.bincount(self._cluster_of)
+        draws = np.vstack([np.ones(self._clusters), self._draws])  # the sample itself comes first
         means = draws @ sums / (draws @ sizes)
         squares = draws @ sums**2 - 2 * means * (draws @ (sums * sizes)) + means**2 * (draws @ sizes**2)
         errors = np.sqrt(squares.clip(1e-30)) / (draws @ sums)

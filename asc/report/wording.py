@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from asc.console import counted, millions, size
+from asc.text import counted, millions, size
 
 SYNTHETIC = "These scores are on synthetic audio and say nothing about real recordings."
 
 
 def scored_on(results: dict[str, Any]) -> str:
+    """A sentence on which clips were scored."""
     if results["scored_on"] is None:
         return "Nothing is scored: these models trained on every labelled clip."
     clips = f"{counted(results['clips'], 'clip')} from {counted(results['locations'], results['groups']['kind'])}"
@@ -34,6 +35,7 @@ def headline(results: dict[str, Any]) -> tuple[str, str]:
 
 
 def guessing(results: dict[str, Any]) -> str:
+    """A sentence on what always guessing one class would score."""
     largest = results["baselines"]["largest_class"]
     groups = results["groups"]
     which = f"the class with most {groups['kind']}s" if groups["dominated"] else "the largest class"
@@ -41,6 +43,7 @@ def guessing(results: dict[str, Any]) -> str:
 
 
 def group_cautions(groups: dict[str, Any], on_test_split: bool) -> list[str]:
+    """Warnings about groups that may make the scores too high. `groups` comes from `group_facts`."""
     lines = []
     if 2 * groups["single_files"] > groups["count"]:
         which = "the" if groups["kind"] == "file" else "most of the"
@@ -72,16 +75,20 @@ def cautions(results: dict[str, Any]) -> list[str]:
 
 
 def share_interval(interval: Sequence[float]) -> str:
+    """As in "81.2 to 86.0%"."""
     return f"{100 * interval[0]:.1f} to {interval[1]:.1%}"
 
 
 def points(difference: float) -> str:
+    """A difference of shares in percentage points, as in "+1.5"."""
     return f"{100 * difference:+z.1f}"
 
 
 def points_interval(interval: Sequence[float]) -> str:
+    """As in "-0.4 to +3.1"."""
     return f"{points(interval[0])} to {points(interval[1])}"
 
 
 def cost_cells(row: dict[str, Any]) -> list[str]:
+    """A row's MACs per second and size of weights, or empty cells where they are unknown."""
     return [millions(row["multiply_adds"]), size(row["weight_bytes"])] if row["weight_bytes"] else ["", ""]

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 
-from asc.scoring.metrics import Sample
-from asc.scoring.panel import Member, Panel
-from asc.scoring.systems import System, average
+from asc.evaluation.members import Member, MemberPredictions
+from asc.evaluation.metrics import Sample
+from asc.evaluation.systems import System, average
 
 # Any other axis is compared pairwise, or against its reference value where the study has that.
 _QUESTIONS: dict[tuple[str, Any, Any], tuple[str, str, str]] = {
@@ -24,16 +24,18 @@ _REFERENCES = {"features.pae": "ls", "network.kernel": "5x7"}
 Sides = dict[Any, tuple[list[Member], list[Member]]]  # by seed
 
 
-def compare(panel: Panel, sample: Sample, systems: Sequence[System]) -> list[dict[str, Any]]:
-    members = [member for member in panel.members if not (panel.cross_validated and member.on_all)]
+def compare(ensemble: MemberPredictions, sample: Sample, systems: Sequence[System]) -> list[dict[str, Any]]:
+    """The `comparisons` of `results.json`: along each setting, between studies, and forest against average."""
+    members = [member for member in ensemble.members if not (ensemble.cross_validated and member.on_all)]
     comparisons = []
     for (question, *names), sides in [*_along_axes(members), *_between_studies(members)]:
-        hits = np.array([[sample.hits(_mean(panel, side)) for side in pair] for pair in sides.values()])
+        hits = np.array([[sample.hits(_mean(ensemble, side)) for side in pair] for pair in sides.values()])
         used = [[member.name for pair in sides.values() for member in pair[side]] for side in (0, 1)]
         comparisons.append(_judge(sample, question, names, used, hits))
 
+    forests = [system for system in systems if system.uses_forest]
     averages = [system for system in systems if not system.uses_forest]
-    for forest, mean in ((one, other) for one in systems if one.uses_forest for other in averages):
+    for forest, mean in product(forests, averages):
         if (len(forest.members), list(forest.folds)) == (len(mean.members), list(mean.folds)):
             pair = [forest, mean]
             hits = np.array([[sample.hits(one.probabilities) for one in pair if one.probabilities is not None]])
@@ -47,7 +49,11 @@ def _judge(sample: Sample, question: str, names: list[str], used: list[list[str]
     """`hits` is (seeds, 2 sides, clips)."""
     by_seed = hits[:, 0] - hits[:, 1]
     difference, (low, high) = sample.difference(by_seed)
-    better = names[0] if low > 0 else names[1] if high < 0 else None
+    better, verdict = None, "Within noise"
+    if low > 0:
+        better, verdict = names[0], "Yes"
+    elif high < 0:
+        better, verdict = names[1], f"No: {names[1]} is better"
     return {
         "question": question,
         "sides": [
@@ -57,7 +63,7 @@ def _judge(sample: Sample, question: str, names: list[str], used: list[list[str]
         "difference": difference,
         "interval": [low, high],
         "better": better,
-        "verdict": "Yes" if low > 0 else f"No: {better} is better" if better else "Within noise",
+        "verdict": verdict,
         "seeds": len(hits),
         "seed_deviation": float(by_seed.mean(1).std(ddof=1)) if len(hits) > 1 else None,
     }
@@ -71,7 +77,7 @@ def _along_axes(members: Sequence[Member]) -> Iterator[tuple[tuple[str, str, str
             question, *names = _QUESTIONS.get((setting, first, second), default)
             variants = _match(members, setting, first, second)
             for variant, sides in variants.items():
-                yield (question + f" ({variant})" * (len(variants) > 1), names[0], names[1]), sides
+                yield (f"{question} ({variant})" if len(variants) > 1 else question, names[0], names[1]), sides
 
 
 def _value_pairs(setting: str, values: list[Any]) -> list[tuple[Any, Any]]:
@@ -88,9 +94,8 @@ def _match(members: Sequence[Member], setting: str, first: Any, second: Any) -> 
     for one in (member for member in members if member.axes.get(setting) == first):
         for other in (member for member in members if member.axes.get(setting) == second):
             shared = (one.axes.keys() & other.axes.keys()) - {setting}
-            if (one.study, one.folds) == (other.study, other.folds) and all(
-                one.axes[key] == other.axes[key] for key in shared
-            ):
+            agree = all(one.axes[key] == other.axes[key] for key in shared)
+            if agree and (one.study, one.folds) == (other.study, other.folds):
                 variant = ", ".join(str(one.axes[key]) for key in sorted(one.axes.keys() - other.axes.keys()))
                 sides = variants[variant].setdefault(one.axes.get("seed"), ([], []))
                 sides[0].append(one)
@@ -106,15 +111,14 @@ def _between_studies(members: Sequence[Member]) -> Iterator[tuple[tuple[str, str
         paired = sorted(seeds & other_seeds, key=str)
         pairs = zip(paired or sorted(seeds, key=str), paired or sorted(other_seeds, key=str), strict=False)
         sides: Sides = {one: (_with_seed(first, one), _with_seed(second, other)) for one, other in pairs}
-        names = [study.name if studies[0].name != studies[1].name else str(study) for study in studies]
-        yield (f"Is {names[0]} better than {names[1]}?", names[0], names[1]), sides
+        yield (f"Is {studies[0]} better than {studies[1]}?", studies[0], studies[1]), sides
 
 
 def _with_seed(members: Sequence[Member], seed: Any) -> list[Member]:
     return [member for member in members if member.axes.get("seed") == seed]
 
 
-def _mean(panel: Panel, members: Sequence[Member]) -> np.ndarray:
-    probabilities = average(panel, members)
+def _mean(ensemble: MemberPredictions, members: Sequence[Member]) -> np.ndarray:
+    probabilities = average(ensemble, members)
     assert probabilities is not None
     return probabilities

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 
 import torch
 
+from asc.evaluation.systems import System
 from asc.inference.model_file import Combination, Description, encode_model_file, filed_under, read_classifier
-from asc.scoring.panel import Panel
-from asc.scoring.systems import System
+from asc.study.members import StudyPredictions
 from asc.study.settings import run_name
 
 
-def ensemble_file(panel: Panel, systems: Sequence[System], default: System) -> bytes:
+def ensemble_file(ensemble: StudyPredictions, systems: Sequence[System], default: System) -> bytes:
+    """The bytes of a model file that holds every run's weights, every system and its forest."""
     models, combinations = {}, {}
     tensors: dict[str, torch.Tensor] = {}
-    for member in panel.members:
+    for member in ensemble.members:
         for fold, run in member.runs.items():
             name = run_name(member.name, fold)
             models[name], weights = read_classifier(run.model_file, trust=None)
@@ -21,11 +22,12 @@ def ensemble_file(panel: Panel, systems: Sequence[System], default: System) -> b
     for system in systems:
         committees = [[run_name(member.name, fold) for member in system.members] for fold in system.folds]
         combinations[system.name] = Combination(committees=committees, forest=system.name if system.forest else None)
-        for key, array in system.forest._asdict().items() if system.forest else []:
-            tensors[f"forests/{system.name}/{key}"] = torch.from_numpy(array)
+        if system.forest:
+            for key, array in system.forest._asdict().items():
+                tensors[f"forests/{system.name}/{key}"] = torch.from_numpy(array)
     description = Description(
-        labels=panel.manifest.labels,
-        synthetic=panel.manifest.synthetic,
+        labels=ensemble.manifest.labels,
+        synthetic=ensemble.manifest.synthetic,
         models=models,
         systems=combinations,
         default_system=default.name,

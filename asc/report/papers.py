@@ -32,5 +32,6 @@ WANG = {
 
 
 def paper_figures(corpus: str) -> dict[str, Any] | None:
+    """The published figures for a corpus, or None if neither paper used it."""
     papers: dict[str, dict[str, Any]] = {"tau2019": YANG, "tut2016": WANG}
     return papers.get(corpus)

@@ -1,0 +1,1 @@
+"""Metrics, intervals, stacking and comparisons, computed from arrays."""
