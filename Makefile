@@ -31,10 +31,11 @@ dashboard: $(VENV)/.has-dashboard ## Save a W&B workspace for the study trained 
 sync: setup ## Upload the offline W&B runs of the study trained last, or STUDY=DIR
 	@$(BIN)/python -m asc.dashboard sync $(WHICH_STUDY)
 
-test: $(VENV)/.has-dev ## Run the linter, the type checker and the tests
+test: $(VENV)/.has-dev ## Run the linters, the type checker and the tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 bench: $(VENV)/.has-dev ## Time asc beside its peers; ARGS picks benchmarks

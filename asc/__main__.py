@@ -20,6 +20,7 @@ VERBS = {
 
 
 def main() -> None:
+    """Run the verb that the first argument names."""
     verb = sys.argv[1] if sys.argv[1:] else "--help"
     if verb in ("-h", "--help"):
         print("Acoustic scene classification.\n\nusage: asc VERB [--help | ...]\n")

@@ -7,31 +7,36 @@ only when they are named, and only if they are as asc unpacked them. Studies and
 the cache. ASC_CACHE sets its folder.
 """
 
+import argparse
+
 from asc.commands.entry import run_command
 
 
 def main(arguments: list[str]) -> None:
-    from asc.console import print_table, size
-    from asc.errors import AscError
+    """Parse, call and print."""
+    parser = argparse.ArgumentParser("asc cache")
+    parser.add_argument("action", nargs="?", choices=["clear"])
+    parser.add_argument("what", nargs="?", choices=["features", "downloads"], default="features")
+    options = parser.parse_args(arguments)
+
     from asc.features.cache import clear_features
     from asc.files import cache_folder
+    from asc.text import size, table
 
     folder = cache_folder()
-    if arguments in (["clear"], ["clear", "features"]):
+    if options.action and options.what == "features":
         clear_features()
-    elif arguments == ["clear", "downloads"]:
+    elif options.action:
         from asc.data.corpora.demo import clear_demo
         from asc.data.download import clear_downloads
 
         clear_downloads()
         clear_demo()
-    elif arguments:
-        raise AscError(f"{' '.join(arguments)} is not understood. Give nothing, `clear` or `clear downloads`.")
 
     parts = [folder / "features", folder / "demo", *sorted(folder.glob("corpora/*/"))]
     sizes = {part: sum(path.stat().st_size for path in part.rglob("*") if path.is_file()) for part in parts}
     rows = [[part.relative_to(folder).as_posix(), size(total)] for part, total in sizes.items()]
-    print_table([str(folder), "size"], [*rows, ["total", size(sum(sizes.values()))]])
+    print(table([str(folder), "size"], [*rows, ["total", size(sum(sizes.values()))]]))
 
 
 if __name__ == "__main__":

@@ -2,32 +2,80 @@
 
 import inspect
 import pkgutil
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Annotated, Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from asc.errors import AscError
 
 Spec = dict[str, Any]
 """`_target_`, the import path of a class or function, and its arguments."""
 
+Share = Annotated[float, Field(ge=0, le=1)]
 
-def build(setting: str, spec: Mapping[str, Any], *args: Any, **offered: Any) -> Any:
-    """Call a spec's target with its arguments, and with those of `offered` that it has a parameter for."""
-    arguments = dict(spec)
-    name = arguments.pop("_target_", "")
-    target = resolve(setting, name)
-    parameters = inspect.signature(target).parameters
+
+class Section(BaseModel):
+    """Checked settings. An unknown name is an error."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+def build(setting: str, spec: Mapping[str, Any], *args: Any, keywords: Any = None, **offered: Any) -> Any:
+    """Call a spec's target with its arguments, and with those of `offered` that it has a parameter for.
+
+    An argument that is a spec itself is built first, or with `_partial_: true` passed as a function. This is not
+    Hydra's `instantiate`, since prediction does without Hydra.
+
+    Args:
+        setting: The spec's name in the settings, for messages.
+        args: Positional arguments, such as an optimiser's weights.
+        keywords: A dict of further arguments, which are passed as they are.
+    """
     try:
-        return target(*args, **{key: offered[key] for key in offered if key in parameters} | arguments)
+        return _bound(setting, spec, offered)(*args, **(keywords or {}))
     except ValidationError as error:
         raise AscError(explain(error, f"{setting}.")) from error
-    except (TypeError, ValueError) as error:
-        raise AscError(f"The {setting} settings do not suit {name}: {error}") from error
+    except (TypeError, ValueError, ImportError) as error:
+        raise AscError(f"The {setting} settings do not suit {spec.get('_target_')}: {error}") from error
+
+
+def targets_in(settings: Any) -> Iterator[str]:
+    """Every `_target_` in nested dicts and lists."""
+    if isinstance(settings, Mapping):
+        if "_target_" in settings:
+            yield str(settings["_target_"])
+        settings = list(settings.values())
+    if isinstance(settings, list):
+        for value in settings:
+            yield from targets_in(value)
+
+
+def _bound(setting: str, spec: Mapping[str, Any], offered: Mapping[str, Any]) -> partial[Any]:
+    if "_target_" not in spec:
+        raise AscError(f"The setting {setting}._target_ is missing.")
+    target = resolve(setting, spec["_target_"])
+    parameters = inspect.signature(target).parameters
+    arguments = {key: value for key, value in offered.items() if key in parameters}
+    for key, value in spec.items():
+        if key not in ("_target_", "_partial_"):
+            arguments[key] = _nested(f"{setting}.{key}", value, offered)
+    return partial(target, **arguments)
+
+
+def _nested(setting: str, value: Any, offered: Mapping[str, Any]) -> Any:
+    if isinstance(value, list):
+        return [_nested(setting, item, offered) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    if "_target_" not in value:
+        return {key: _nested(f"{setting}.{key}", item, offered) for key, item in value.items()}
+    return _bound(setting, value, offered) if value.get("_partial_") else build(setting, value, **offered)
 
 
 def resolve(setting: str, name: str) -> Any:
+    """The class or function at an import path."""
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:

@@ -8,10 +8,19 @@ usage: python -m asc.dashboard [save|sync] [study=DIR]
 Both need `wandb login`. By default the study is the one trained last.
 """
 
+import argparse
+
+from asc.commands.arguments import study_folder
 from asc.commands.entry import run_command
 
 
 def main(arguments: list[str]) -> int:
+    """Parse, call and print."""
+    parser = argparse.ArgumentParser("asc dashboard")
+    parser.add_argument("action", choices=["save", "sync"])
+    parser.add_argument("study", nargs="?", type=study_folder)
+    options = parser.parse_args(arguments if {"save", "sync"} & set(arguments) else ["save", *arguments])
+
     import os
     import subprocess
     import sys
@@ -19,19 +28,18 @@ def main(arguments: list[str]) -> int:
     import wandb
 
     from asc.errors import AscError
-    from asc.scoring.dashboard import build_workspace
-    from asc.study.folder import named_study
+    from asc.report.dashboard import build_workspace
+    from asc.study.folder import Study
     from asc.study.tracking import runs_to_sync
 
     os.environ["WANDB_MODE"] = "online"  # left at offline after training, it would hide the login
-    action = arguments.pop(0) if arguments[:1] in (["save"], ["sync"]) else "save"
-    study = named_study(arguments)
+    study = Study.open(options.study)
     finished = [run for run in study.runs() if run.finished]
     if not finished:
         raise AscError(f"{study} has no finished runs.")
     if not wandb.login(prompt=False, verify=False):
         raise AscError("You are not logged in to W&B. Run `wandb login` first.")
-    if action == "sync":
+    if options.action == "sync":
         folders = [run.folder for run in finished] + [study.folder / "ensemble"]
         unsent = [str(path) for folder in folders for path in runs_to_sync(folder)]
         if not unsent:

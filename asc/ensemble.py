@@ -10,17 +10,29 @@ settings:
   forest.trees, forest.min_leaf, seed, wandb.mode
 """
 
+import sys
+
+from asc.commands.arguments import parse_settings, show_if_asked
 from asc.commands.entry import run_command
 
 
 def main(arguments: list[str]) -> None:
-    from asc.commands.composer import Composer
+    """Parse, call and print. Heavy imports wait until the settings have been checked."""
+    from asc.workflows.config import Composer
 
-    composer = Composer("ensemble", arguments)
+    flags = parse_settings("ensemble", arguments)
+    composer = Composer("ensemble", flags.overrides, flags.config_dir)
+    show_if_asked(flags, "ensemble", composer.overrides)
 
-    from asc.commands.ensembling import ensemble
+    from asc.commands.describe import print_results
+    from asc.files import shown
+    from asc.text import command
+    from asc.workflows.ensemble import ensemble
 
-    ensemble(composer)
+    results = ensemble(composer)
+    print_results(results.raw)
+    print(f"\nReport  {shown(results.path / 'report.html')}", file=sys.stderr)
+    print(f"Next: {command('predict', shown(results.path / 'model.safetensors'))} AUDIO...", file=sys.stderr)
 
 
 if __name__ == "__main__":

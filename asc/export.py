@@ -7,6 +7,7 @@ from asc.commands.entry import add_model_arguments, run_command
 
 
 def main(arguments: list[str]) -> None:
+    """Parse, call and print."""
     parser = argparse.ArgumentParser("python -m asc.export", description=__doc__)
     add_model_arguments(parser)
     parser.add_argument("--onnx", type=Path, required=True, metavar="FILE", help="the file to write")

@@ -7,6 +7,7 @@ from asc.commands.entry import add_model_arguments, run_command
 
 
 def main(arguments: list[str]) -> int:
+    """Parse, call and print."""
     parser = argparse.ArgumentParser("python -m asc.predict", description=__doc__)
     add_model_arguments(parser)
     parser.add_argument("audio", nargs="+", type=Path, metavar="AUDIO", help="files, and folders to search")

@@ -9,18 +9,24 @@ usage: python -m asc.prepare data=NAME [SETTING=VALUE ...]
 It takes the settings of asc.train. Downloads and features go to ASC_CACHE, by default your cache folder.
 """
 
+from asc.commands.arguments import parse_settings, show_if_asked
 from asc.commands.entry import run_command
 
 
 def main(arguments: list[str]) -> None:
-    from asc.commands.sweep import Sweep
+    """Parse, call and print. Heavy imports wait until the settings have been checked."""
+    from asc.workflows.config import Composer
+    from asc.workflows.sweep import Sweep
 
-    sweep = Sweep(arguments)
-    job = sweep.job(sweep.composer.overrides)
+    flags = parse_settings("prepare", arguments)
+    sweep = Sweep(Composer("train", flags.overrides, flags.config_dir))
+    show_if_asked(flags, "train", sweep.composer.overrides)
+    [job] = sweep.jobs()
 
-    from asc.commands.preparing import prepare
+    from asc.commands.preparing import print_corpus
+    from asc.workflows.prepare import prepare
 
-    prepare(sweep, job)
+    print_corpus(job, *prepare(sweep, job))
 
 
 if __name__ == "__main__":

@@ -5,29 +5,40 @@ usage: python -m asc.status [study=DIR]
 By default the study is the one trained last.
 """
 
+import argparse
+
+from asc.commands.arguments import study_folder
 from asc.commands.entry import run_command
 
 
 def main(arguments: list[str]) -> None:
+    """Parse, call and print."""
+    parser = argparse.ArgumentParser("asc status")
+    parser.add_argument("study", nargs="?", type=study_folder)
+    options = parser.parse_args(arguments)
+
     from collections import Counter
 
     from asc.commands.describe import print_runs
-    from asc.console import command
-    from asc.study.census import Census
-    from asc.study.folder import named_study
+    from asc.study.folder import Study
+    from asc.study.inventory import RunInventory
+    from asc.text import command
 
-    census = Census(named_study(arguments))
-    study = census.study
-    names = sorted({census.run(*place).name for place in census.expected} | {run.name for run in study.runs()})
+    inventory = RunInventory(Study.open(options.study))
+    study = inventory.study
+    names = sorted({inventory.run(*place).name for place in inventory.expected} | {run.name for run in study.runs()})
     print_runs(study, names)
     states = {name: study.run(name).state for name in names}
     print("\n" + ", ".join(f"{count} {state}" for state, count in Counter(states.values()).items()))
     for run in (study.run(name) for name in names if states[name] == "failed"):
         print(f"{run.name}: {run.failure_file.read_text('utf-8').partition(chr(10))[0]}")
-    idle = [place for place in census.missing if states[census.run(*place).name] != "running"]
-    use = f"{command('predict', str(study))} AUDIO..." if study.has_teachers else command("ensemble", f"study={study}")
-    for line in census.commands(idle) if idle else [use] * (not census.missing):
-        print(f"Next: {line}")
+    idle = [place for place in inventory.missing if states[inventory.run(*place).name] != "running"]
+    if idle:
+        print("\n".join(f"Next: {line}" for line in inventory.commands(idle)))
+    elif not inventory.missing and study.has_teachers:
+        print(f"Next: {command('predict', str(study))} AUDIO...")
+    elif not inventory.missing:
+        print(f"Next: {command('ensemble', f'study={study}')}")
 
 
 if __name__ == "__main__":

@@ -16,29 +16,40 @@ settings:
   features.pae        ls, pca or apes
   network.backbone    for pretrained, a timm name such as resnet50.a1_in1k
   +augment            adds one to any experiment: spec_augment, time_shift, freq_mixstyle ...
+  loss, callbacks, logger    such as loss=balanced, callbacks=early_stopping, logger=csv
   study               the folder for the results; by default one in outputs/
   seed, trainer.max_epochs, trainer.precision, wandb.mode
 
-Finished runs are skipped and interrupted ones go on. `--cfg job` prints every setting, and
+Finished runs are skipped and interrupted ones resume. `--cfg job` prints every setting, and
 `--config-dir DIR` adds your own configs.
 """
 
+import sys
+
+from asc.commands.arguments import parse_settings, show_if_asked
 from asc.commands.entry import run_command
 
 
-def main(arguments: list[str]) -> int:
-    from asc.commands.sweep import Sweep
+def main(arguments: list[str]) -> None:
+    """Parse, call and print. Heavy imports wait until the settings have been checked."""
+    from asc.workflows.config import Composer
+    from asc.workflows.sweep import Sweep
 
-    sweep = Sweep(arguments)
-    jobs = sweep.jobs()  # a mistyped setting is reported before the seconds that torch takes to import
+    flags = parse_settings("train", arguments)
+    sweep = Sweep(Composer("train", flags.overrides, flags.config_dir), flags.multirun)
+    show_if_asked(flags, "train", sweep.composer.overrides)
+    jobs = sweep.jobs()
 
-    from asc.commands.training import train
-    from asc.console import command, note
+    from asc.commands.describe import print_training
+    from asc.commands.launcher import launch
+    from asc.text import command
+    from asc.workflows.corpora import Corpora
+    from asc.workflows.train import train
 
-    status = train(sweep, jobs, lambda study, _: study.mark_as_last())
-    for name in dict.fromkeys(str(job.study) for job in jobs if not status):
-        note(f"Next: {command('ensemble', f'study={name}')}")
-    return status
+    trained = train(sweep, jobs, Corpora(), launch)
+    print_training(trained)
+    for study in trained.studies:
+        print(f"\nNext: {command('ensemble', f'study={study}')}", file=sys.stderr)
 
 
 if __name__ == "__main__":

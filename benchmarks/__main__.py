@@ -9,7 +9,7 @@ from pathlib import Path
 
 from asc import hardware
 from asc.commands.entry import stop_on_sigterm
-from asc.console import note, print_table
+from asc.text import table
 from benchmarks import features, prediction, scale, training
 from benchmarks.harness import Bench, Row
 
@@ -32,7 +32,7 @@ def main(names: list[str]) -> None:
     device = hardware.choose_device()
     print(f"{hardware.describe(device)}, {'bf16' if hardware.has_bf16(device) else 'no bf16'}")
     for name in names or BENCHMARKS:
-        note(f"Running {name} ...")
+        print(f"Running {name} ...", file=sys.stderr)
         with tempfile.TemporaryDirectory() as folder:
             rows: list[Row] = []
             try:
@@ -40,7 +40,7 @@ def main(names: list[str]) -> None:
             finally:  # what was measured is shown even if a later step fails or is stopped
                 if rows:
                     print()
-                    print_table([name, "asc", "peer", "ratio", "asc's peak memory"], rows, text_columns=3)
+                    print(table([name, "asc", "peer", "ratio", "asc's peak memory"], rows, text_columns=3))
                     sys.stdout.flush()
 
 

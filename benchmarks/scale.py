@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from asc.data.corpora.custom import Custom
 from asc.data.folds import assign_folds
-from asc.data.survey import list_recordings
+from asc.data.index import list_recordings
 from asc.study.folder import Study
 from benchmarks.harness import SWEEP, Bench, Row, row
 from benchmarks.training import TAU_TEST, TAU_TRAIN
@@ -54,7 +54,7 @@ def commands(bench: Bench) -> Iterator[Row]:
 
     tau = [*bench.corpus("tau", TAU_TRAIN, TAU_TEST, seconds=0.5), *TINY]
     bench.asc("prepare", *tau)
-    imports = bench.run(sys.executable, "-c", "import asc.training.job, asc.commands.training, os; os._exit(0)")
+    imports = bench.run(sys.executable, "-c", "import asc.workflows.job, asc.commands.launcher, os; os._exit(0)")
     warm = bench.asc("train", *tau, "study=warm", until=lambda: any(bench.folder.glob("warm/runs/*/curves.csv")))
     yield row("the imports of training", f"{imports.seconds:.1f} s", imports)
     yield row("13,370 cached short clips: to the first step", f"{warm.seconds:.1f} s", warm)
@@ -71,5 +71,5 @@ def _grow(folder: Path, large: Study) -> None:
     manifest, random = large.manifest, np.random.default_rng(0)
     evidence = 2.3 * np.eye(10)[manifest.targets] + random.normal(size=(len(manifest.clips), 10))
     for run in Study(folder).runs():
-        clips = np.concatenate([manifest.val(run.record["fold"]), manifest.test])
+        clips = np.concatenate([manifest.val(run.record.fold), manifest.test])
         run.write_predictions(manifest, clips, softmax(2 * evidence[clips] + random.normal(size=(len(clips), 10)), 1))

@@ -6,9 +6,12 @@ defaults:
   - data: demo
   - optional scale: ${data}-${experiment}
   - optional scale/network: ${data}-${experiment}-${network}
+  - loss: null
+  - callbacks: null
+  - logger: null
   - debug: null
-  - override hydra/job_logging: disabled
-  - override hydra/hydra_logging: disabled
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
 
 study: null  # by default a folder in outputs/, named after the data, the experiment and what else was changed
 study_version: null  # asc distill sets it, so that a student reads the corpus as its teachers did
@@ -24,6 +27,10 @@ module:
   _target_: asc.training.module.SceneModule
 schedule: null
 augment: {}
+loss: {}  # cross-entropy, unless loss=balanced or a _target_ says otherwise
+callbacks: {}
+holdout: auto  # the share of the training groups that validates; auto is 0.15 if something chooses by val/*, else 0
+logger: {}  # beside W&B
 average_last: 0.0  # the final weights are the mean over this share of the epochs
 stored_as: null  # float16 halves the model file
 

@@ -166,6 +166,25 @@ def custom(manifest):
     return [*listed(manifest), *TINY]
 
 
+def job_of(overrides):
+    from asc.workflows.config import Composer
+    from asc.workflows.sweep import Sweep
+
+    [job] = Sweep(Composer("train", overrides)).jobs()
+    return job
+
+
+def data_of(overrides):
+    """The DataModule that `asc train` would make, set up on the CPU."""
+    from asc.workflows.corpora import Corpora
+    from asc.workflows.parts import make_data
+
+    job = job_of(overrides)
+    data = make_data(job.settings, Corpora().of(job))
+    data.setup()
+    return data
+
+
 def assert_served_as_scored(shell, run, audio_folder, prelude=""):
     """The run's model file, and its ONNX export, give the probabilities of its held-out clips."""
     import onnxruntime
@@ -181,6 +200,11 @@ def assert_served_as_scored(shell, run, audio_folder, prelude=""):
     rate = int(session.get_modelmeta().custom_metadata_map["sample_rate"])
     batch = np.stack([soxr.resample(*soundfile.read(path, dtype="float32"), rate).T for path in paths])
     np.testing.assert_allclose(session.run(None, {"waveform": batch})[0], scored, atol=0.02)
+
+
+def predicted(out):
+    """The labels in a table of `asc predict`, not its runners-up."""
+    return [line.split()[1] for line in out.splitlines()[2:]]
 
 
 def results_of(study):

@@ -64,7 +64,7 @@ def test_the_sweep_learns(shell):
 def test_a_killed_run_goes_on_and_predicts_anywhere(shell, corpus, device):
     settings = [*custom(corpus), "channels=4", "trainer.max_epochs=12", "batch_size=8", "study=s"]
     assert shell.run("train", *settings, prelude=killed_on_opening(".checkpoint.pt", 4)).status == -9
-    assert "goes on after epoch 3" in shell.ok("train", *settings).err
+    assert "resumes after epoch 3" in shell.ok("train", *settings).err
     assert len(losses(shell.folder / "s")) == 12
     rows = read_rows(shell.folder / "s/runs/ch4-crop-fold0/predictions.csv")
     model = asc.load(shell.folder / "s", device=device)

@@ -14,10 +14,9 @@ import safetensors.numpy
 import xxhash
 
 import asc
-from asc.commands.sweep import Sweep
 from asc.study.folder import Study
 from tests.released.recordings import write_clip, write_recordings
-from tests.support import RATE, ROOT, read_rows, results_of, sound, write_audio
+from tests.support import RATE, ROOT, job_of, read_rows, results_of, sound, write_audio
 
 STUDY = ROOT / "tests/released/study-v1"
 RELEASED = ROOT / "tests/released/0.2.0"
@@ -59,7 +58,7 @@ def test_it_predicts_and_is_scored_as_before_now_with_costs(released, shell):
 
 def test_the_command_that_trained_it_still_suits_it(released):
     study = Study(released)
-    [job] = Sweep(study.plan["overrides"]).jobs()
+    job = job_of(study.plan["overrides"])
     assert study.run(job.settings.name).finished
     study.check_settings(job.settings)
 
@@ -102,10 +101,10 @@ def test_a_study_keeps_its_folds_and_band_takes_more_runs_and_teaches(shell):
     assert "the audio of tram/walk.ogg differs" in shell.refuses("train", *command_of(study))
 
 
-def test_a_new_study_can_have_the_old_folds_and_a_half_trained_run_resumes(shell):
+def test_a_new_study_can_have_the_old_folds_and_a_half_trained_run_restarts(shell):
     write_recordings(shell.folder / "recordings")
     study = shutil.copytree(RELEASED / "interrupted", shell.folder / "interrupted")
-    assert "after epoch 9" in shell.ok("train", *command_of(study)).err
+    assert "from asc 0.2.0 or older, so it starts again" in shell.ok("train", *command_of(study)).err
     shell.ok("train", *command_of(study)[:-1], "data.group_by=file", "trainer.max_epochs=1", "study=new")
     old, new = (
         [row["fold"] for row in read_rows(shell.folder / name / "clips.csv")] for name in ("interrupted", "new")

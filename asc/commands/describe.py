@@ -1,24 +1,46 @@
-"""What several commands say about runs."""
+"""What the commands print about runs, results and costs."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from asc.console import duration, print_table
-from asc.scoring.groups import group_facts
-from asc.scoring.wording import SYNTHETIC, cost_cells, group_cautions, share_interval
+from asc.data.group_facts import group_facts
+from asc.errors import AscError
+from asc.report.wording import (
+    SYNTHETIC,
+    cautions,
+    cost_cells,
+    group_cautions,
+    guessing,
+    headline,
+    points,
+    points_interval,
+    scored_on,
+    share_interval,
+)
 from asc.study.folder import Study
+from asc.text import duration, printable, table
+from asc.workflows.train import Trained
+
+
+def print_training(trained: Trained) -> None:
+    """A table for each study. Failures end the command."""
+    for jobs in trained.jobs:
+        print_runs(jobs[0].study, [job.settings.name for job in jobs])
+    if trained.failures:
+        raise AscError(trained.describe_failures())
 
 
 def print_runs(study: Study, names: Sequence[str]) -> None:
+    """The state, accuracy and time of each."""
     rows = []
     for run in map(study.run, names):
-        record = run.record if run.finished else {"accuracy": {}}
-        scores = [
-            f"{record['accuracy'][split]:.1%}" if split in record["accuracy"] else "" for split in ("val", "test")
-        ]
-        rows.append([run.name, run.state, *scores, duration(record["seconds"]) if run.finished else ""])
+        cells = ["", "", ""]
+        if run.finished:
+            scores = run.record.val_accuracy, run.record.test_accuracy
+            cells = [*("" if score is None else f"{score:.1%}" for score in scores), duration(run.record.seconds)]
+        rows.append([run.name, run.state, *cells])
     print(f"\nRuns of {study}\n")
-    print_table(["run", "state", "val accuracy", "test accuracy", "time"], rows, text_columns=2)
+    print(table(["run", "state", "val accuracy", "test accuracy", "time"], rows, text_columns=2))
     manifest = study.manifest
     scored = manifest.test if manifest.has_test_labels else manifest.train("all")
     for line in group_cautions(group_facts(manifest, scored), manifest.has_test_labels):
@@ -28,11 +50,56 @@ def print_runs(study: Study, names: Sequence[str]) -> None:
 
 
 def print_costs(costs: Sequence[dict[str, Any]], synthetic: bool) -> None:
+    """Rows of `costs` in results.json."""
     rows = [
         [one["name"], one["kind"], f"{one['accuracy']:.1%}", share_interval(one["interval"]), *cost_cells(one)]
         for one in costs
     ]
     print()
-    print_table(["name", "kind", "accuracy", "95% interval", "multiply-adds a second", "weights"], rows, text_columns=2)
+    print(table(["name", "kind", "accuracy", "95% interval", "MACs per second", "weights"], rows, text_columns=2))
     if synthetic:
+        print(f"\n{SYNTHETIC}")
+
+
+def print_results(results: dict[str, Any]) -> None:
+    """The headline and the tables of `results.json`."""
+    print(f"\n{scored_on(results)}")
+    if results["scored_on"]:
+        for line in [" ".join(headline(results)), guessing(results), *cautions(results)]:
+            print(printable(line))
+    for kind in ("system", "member"):
+        rows = [
+            [
+                name,
+                f"{score['accuracy']:.1%}",
+                share_interval(score["interval"]),
+                f"{score['class_averaged_accuracy']:.1%}",
+                f"{score['log_loss']:.3f}",
+            ]
+            for name, score in results[f"{kind}s"].items()
+        ]
+        if rows:
+            print()
+            print(table([kind, "accuracy", "95% interval", "class-averaged", "log loss"], rows))
+    if results["scored_on"] and results["unscored_systems"]:
+        print(
+            f"\nAlso in the model file, with no held-out clips to score them: {', '.join(results['unscored_systems'])}."
+        )
+    if results["comparisons"]:
+        print()
+        rows = [
+            [one["question"], one["verdict"], points(one["difference"]), points_interval(one["interval"])]
+            for one in results["comparisons"]
+        ]
+        print(table(["question", "answer", "points", "95% interval"], rows, text_columns=2))
+        if all(one["seeds"] == 1 for one in results["comparisons"]):
+            print("\nThe spread between seeds is missing from these; it counts where both sides have several.")
+    if paper := results.get("paper"):
+        print(f"\nTheirs, not measured here: {paper['source']}, on {paper['split']}.\n")
+        print(
+            table(
+                ["their system", "their accuracy"], [[key, f"{value:.1%}"] for key, value in paper["systems"].items()]
+            )
+        )
+    if results["synthetic"]:
         print(f"\n{SYNTHETIC}")

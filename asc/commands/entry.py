@@ -20,7 +20,10 @@ def run_command(main: Callable[[list[str]], int | None], usage: str | None = Non
         if usage and {"-h", "--help"} & set(arguments):
             print(usage.strip())
         else:
-            status = main(arguments)
+            from asc.console import display
+
+            with display():
+                status = main(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails again
@@ -41,6 +44,7 @@ def stop_on_sigterm() -> None:
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    """Those that the verbs which open a model share."""
     parser.add_argument("model", type=Path, metavar="MODEL", help="a model.safetensors, or a run's or study's folder")
     parser.add_argument("--trust", action="store_true", help="let the file import code from outside asc")
     parser.add_argument("--force", action="store_true", help="replace an output file that asc did not write")

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import logging
 import re
 import sys
 from collections import Counter
@@ -10,17 +11,22 @@ from pathlib import Path
 
 from asc import hardware
 from asc.audio.search import find_audio
-from asc.console import counted, note, progress
+from asc.commands import formats
 from asc.errors import AscError, some_of
-from asc.inference import formats
-from asc.inference.predictor import Verdict, load
+from asc.inference.predictor import Prediction
 from asc.outputs import Outputs
+from asc.progress import progress
+from asc.text import counted
+from asc.workflows.load import load
+
+logger = logging.getLogger(__name__)
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _SUBMISSIONS = ("dcase", "kaggle")
 
 
 def predict(options: argparse.Namespace) -> int:
+    """Returns the exit status: 1 if any recording could not be classified."""
     hardware.keep_freed_memory()
     form = options.format or {".csv": "csv", ".json": "json"}.get(
         options.output and options.output.suffix.lower(), "table"
@@ -37,33 +43,33 @@ def predict(options: argparse.Namespace) -> int:
     named = [path for path in (*targets, options.audacity, options.plot) if path]
     outputs = Outputs("predict", named, [*paths, model.path], options.force)
     if model.synthetic:
-        note("This model was trained on synthetic audio; its answers say nothing about real recordings.")
+        logger.info("This model was trained on synthetic audio; its answers say nothing about real recordings.")
 
-    verdicts: dict[Path, Verdict] = {}
+    predictions: dict[Path, Prediction] = {}
     with progress("Classifying", len(paths)) as advance:
-        for verdict, path in zip(model.stream(paths, systems=systems, advance=advance), paths, strict=True):
-            if isinstance(verdict, AscError):
-                note(f"Error: {verdict}")
+        for prediction, path in zip(model.stream(paths, systems=systems, advance=advance), paths, strict=True):
+            if isinstance(prediction, AscError):
+                logger.info(f"Error: {prediction}")
                 failures += 1
             else:
-                verdicts[path] = verdict
+                predictions[path] = prediction
 
-    if verdicts:
+    if predictions:
         for number, target in enumerate(targets):
             text = io.StringIO()
-            formats.write(text, form, formats.Answers(model.labels, verdicts, number, options.timeline))
+            formats.write(text, form, formats.Predictions(model.labels, predictions, number, options.timeline))
             _put(outputs, target, text.getvalue())
-        path, verdict = next(iter(verdicts.items()))  # the only one, for the next two
+        path, prediction = next(iter(predictions.items()))  # the only one, for the next two
         if options.audacity:
-            _put(outputs, options.audacity, formats.audacity_labels(verdict.segments(model.labels)))
+            _put(outputs, options.audacity, formats.audacity_labels(prediction.segments(model.labels)))
         if options.plot:
-            from asc.inference.plot import timeline_plot
+            from asc.report.timeline import timeline_plot
 
             outputs.write(
-                options.plot, timeline_plot(path.name, model.labels, verdict, options.plot.suffix[1:].lower())
+                options.plot, timeline_plot(path.name, model.labels, prediction, options.plot.suffix[1:].lower())
             )
-    if failures and verdicts:
-        note(f"{counted(len(verdicts), 'file')} classified, {failures:,} not.")
+    if failures and predictions:
+        logger.info(f"{counted(len(predictions), 'file')} classified, {failures:,} not.")
     return int(failures > 0)
 
 
@@ -78,7 +84,7 @@ def _find(arguments: Sequence[Path]) -> tuple[list[Path], int]:
             problems.append(f"{argument} holds no audio files.")
         paths += found
     for problem in problems:
-        note(f"Error: {problem}")
+        logger.info(f"Error: {problem}")
     return list(dict.fromkeys(paths)), len(problems)
 
 
@@ -113,4 +119,4 @@ def _put(outputs: Outputs, path: Path | None, text: str) -> None:
         sys.stdout.buffer.write(content)
     else:
         outputs.write(path, content)
-        note(f"Wrote {path}")
+        logger.info(f"Wrote {path}")

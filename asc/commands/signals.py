@@ -1,5 +1,6 @@
 """How a run ends on a signal, wherever the launcher has sent it."""
 
+import logging
 import os
 import signal
 import time
@@ -9,7 +10,8 @@ from types import FrameType
 from typing import Any
 
 from asc.commands.entry import stop_on_sigterm
-from asc.console import note
+
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -51,7 +53,7 @@ def job_signals() -> Iterator[None]:
         if submitit_exit is not None:  # training reports every exit as Ctrl-C, but submitit needs its status
             raise submitit_exit from None
         if terminated and os.environ.get("SUBMITIT_EXECUTOR") == "slurm":
-            note("Stopped by SIGTERM. Waiting for Slurm to requeue or end this job.")
+            logger.info("Stopped by SIGTERM. Waiting for Slurm to requeue or end this job.")
             while True:
                 time.sleep(0.1)
         raise

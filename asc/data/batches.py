@@ -1,4 +1,4 @@
-"""Batches of windows, gathered from cached maps with a few tensor operations and no per-clip Python."""
+"""Batches of windows, gathered from cached features with a few tensor operations and no per-clip Python."""
 
 import warnings
 from collections.abc import Iterator
@@ -14,18 +14,18 @@ _SPARE_GPU_BYTES = 4e9  # beside the features, for the network and its activatio
 _BYTES_PER_COPY = 2**27
 
 
-class Maps:
-    """One layout's maps for a corpus: on the GPU where they fit, otherwise read from the memory-mapped cache."""
+class FeatureTable:
+    """One layout's features for a corpus: on the GPU where they fit, otherwise read from the memory-mapped cache."""
 
     def __init__(self, store: FeatureStore, rows: np.ndarray, device: torch.device) -> None:
         self.device = device
         self.frames, self.bands, self.channels = store.shape
         with warnings.catch_warnings(action="ignore"):  # torch warns that it cannot write to the file
-            maps = torch.from_numpy(store.open())
+            features = torch.from_numpy(store.open())
         if device.type == "cuda" and _fits(len(rows) * store.row_bytes, device):
-            maps, rows = _copy_rows(maps, rows, device), np.arange(len(rows))
-        self._frames = maps.flatten(0, 1)
-        self.first_frames = torch.from_numpy(rows * self.frames).to(maps.device)
+            features, rows = _copy_rows(features, rows, device), np.arange(len(rows))
+        self._frames = features.flatten(0, 1)
+        self.first_frames = torch.from_numpy(rows * self.frames).to(features.device)
 
     def gather(self, first_frames: Tensor, length: int) -> Tensor:
         """The windows that start at these frames, as (windows, channels, length, bands), channels last."""
@@ -41,7 +41,7 @@ class Batches:
     Several processes each take a share of every batch, so the recipe's batch size stays what it is.
     """
 
-    maps: Maps
+    table: FeatureTable
     first_frames: Tensor
     length: int
     targets: Tensor
@@ -56,11 +56,11 @@ class Batches:
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         order = torch.randperm(len(self.targets)) if self.shuffle else torch.arange(len(self.targets))
         first_frames = self.first_frames[order.to(self.first_frames.device)]
-        targets = self.targets[order].to(self.maps.device)
+        targets = self.targets[order].to(self.table.device)
         for first in range(0, len(order), self.batch_size):
             end = min(first + self.batch_size, len(order))
             batch = slice(min(first + self.rank, end - 1), end, self.processes)  # no process may go without
-            yield self.maps.gather(first_frames[batch], self.length), targets[batch]
+            yield self.table.gather(first_frames[batch], self.length), targets[batch]
 
 
 def _fits(n_bytes: int, device: torch.device) -> bool:
@@ -69,9 +69,9 @@ def _fits(n_bytes: int, device: torch.device) -> bool:
     return n_bytes < min(free / 2, free - _SPARE_GPU_BYTES)
 
 
-def _copy_rows(maps: Tensor, rows: np.ndarray, device: torch.device) -> Tensor:
-    copy = torch.empty((len(rows), *maps.shape[1:]), dtype=maps.dtype, device=device)
-    step = max(1, _BYTES_PER_COPY // maps[0].nbytes)
+def _copy_rows(features: Tensor, rows: np.ndarray, device: torch.device) -> Tensor:
+    copy = torch.empty((len(rows), *features.shape[1:]), dtype=features.dtype, device=device)
+    step = max(1, _BYTES_PER_COPY // features[0].nbytes)
     for first in range(0, len(rows), step):
-        copy[first : first + step] = maps.index_select(0, torch.from_numpy(rows[first : first + step]))
+        copy[first : first + step] = features.index_select(0, torch.from_numpy(rows[first : first + step]))
     return copy

@@ -1,70 +1,160 @@
-"""The LightningDataModule: one fold of a corpus, as batches on the training device."""
+"""The LightningDataModule: one fold of a corpus, as batches of features on the training device."""
 
 import math
-from collections.abc import Callable
-from functools import cached_property
+import os
+from typing import Any
 
 import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
-from torch import Tensor
 
-from asc.data.batches import Batches, Maps
+from asc.audio.windows import Excerpts, Window, window_starts
+from asc.components import Spec, build
+from asc.data.batches import Batches
+from asc.data.corpus_features import CorpusFeatures
 from asc.data.excerpts import ExcerptBatches
-from asc.data.prepared import CorpusFeatures
-from asc.models.classifier import Classifier
-from asc.study.settings import RunSettings
+from asc.data.folds import held_out_groups
+from asc.data.index import index_corpus
+from asc.errors import AscError
+from asc.evaluation.members import Fold
+from asc.features.frontend import CHANNEL_MODES
 
+LOG_MEL: Spec = {"_target_": "asc.features.frontend.MelFrontEnd", "sample_rate": 44100, "n_fft": 2048, "hop": 1024}
+LOG_MEL |= {"window": "hann", "bands": 128, "mel_scale": "slaney", "scale": "log", "floor": 1e-5}
 _GPU_SCORING_FACTOR = 8  # without gradients a GPU has room for larger batches, and is faster with them
 
 
 class SceneDataModule(LightningDataModule):
-    """Extracts and caches the features on first use. The classifier sets the layout and the windows."""
+    """One fold of a corpus. A batch is features, (batch, channels, frames, bands), and class numbers, (batch,).
 
-    def __init__(self, corpus: CorpusFeatures, classifier: Classifier, settings: RunSettings) -> None:
+    Making one reads the labels and the files' lengths. `setup` computes the features that are not yet cached.
+
+    Args:
+        corpus: A folder with one sub-folder per class, or a list with the columns filename and label.
+        fold: The fold to hold out, from 0, or "all" to train on the whole training split.
+        channels: The channel mode: 1 (mono), 2 (left, right) or 4 (primary and ambient pairs).
+        batch_size: Training examples in a step, over all devices together.
+        features: Changes to the front end of `experiment=modern`, such as `{"bands": 64}`, or a whole spec.
+        crop: Train on crops of this shape, such as `{"frames": 129, "hop": 43}`, and average over them to score.
+        excerpts: Train on random excerpts, such as `{"frames": 96}`, and score whole clips.
+        holdout: Validate on this share of the training groups, so that the fold is seen only by `test`.
+        **data: Any setting of `data=custom`, such as `group_by`, `folds` or `clip_seconds`.
+
+    Attributes:
+        labels: The classes, in the order of their numbers.
+    """
+
+    def __init__(
+        self,
+        corpus: str | os.PathLike[str] | CorpusFeatures,
+        *,
+        fold: Fold = 0,
+        channels: int = 1,
+        batch_size: int = 32,
+        features: Spec | None = None,
+        crop: Window | dict[str, int] | None = None,
+        excerpts: Excerpts | dict[str, int] | None = None,
+        holdout: float = 0.0,
+        **data: Any,
+    ) -> None:
         super().__init__()
-        self.corpus, self.batch_size, self.excerpts = corpus, settings.batch_size, settings.excerpts
-        self.channels, self.window, self.starts = classifier.blueprint.channels, classifier.window, classifier.starts
-        manifest = corpus.manifest
-        self.targets = self.train_targets = torch.from_numpy(manifest.targets)
-        self.train_clips, self.val_clips = manifest.train(settings.fold), manifest.val(settings.fold)
+        if channels not in CHANNEL_MODES:
+            raise AscError(f"channels is 1, 2 or 4, not {channels!r}.")
+        self.corpus = corpus if isinstance(corpus, CorpusFeatures) else _own_corpus(corpus, features, channels, data)
+        self.fold, self.channels, self.batch_size, self.holdout = fold, channels, batch_size, holdout
+        self.crop = Window.model_validate(crop) if crop else None
+        self.excerpts = Excerpts.model_validate(excerpts) if excerpts else None
+        self.labels: list[str] = self.corpus.index.labels
+        self._check()
 
-    @cached_property
-    def maps(self) -> Maps:
-        return self.corpus.maps(self.channels)
+    @property
+    def clip_facts(self) -> dict[str, Any]:
+        """What a model has to know of these clips: the fields of `ModelSpec` that come from the data."""
+        corpus = self.corpus
+        facts = {"features": corpus.features, "channels": self.channels, "clip_seconds": corpus.index.clip_seconds}
+        facts |= {"frames": corpus.frames, "bands": corpus.front_end.bands, "crop": self.crop}
+        return facts | {"classes": len(self.labels), "pick_channels": corpus.index.corpus.pick_channels}
+
+    def setup(self, stage: str | None = None, device: torch.device | None = None) -> None:
+        """Compute the features and split the clips. `device` is by default the Trainer's, or without one the CPU."""
+        device = device or (self.trainer.strategy.root_device if self.trainer else torch.device("cpu"))
+        self.manifest = manifest = self.corpus.extract(device)
+        self.table = self.corpus.table(self.channels, device)
+        self.targets = self.train_targets = torch.from_numpy(manifest.targets)
+        self.train_clips, self.val_clips = manifest.train(self.fold), manifest.val(self.fold)
+        self.test_clips = manifest.test if manifest.has_test_labels else self.val_clips
+        if self.holdout:
+            clips = [manifest.clips[number] for number in self.train_clips]
+            groups = held_out_groups(clips, self.holdout)
+            held_out = np.array([clip.group in groups for clip in clips])
+            self.train_clips, self.val_clips = self.train_clips[~held_out], self.train_clips[held_out]
 
     def train_dataloader(self) -> Batches | ExcerptBatches:
-        """Every window of every training clip in random order: once, or as often as its excerpts need."""
-        starts = self.starts
-        if self.excerpts:
-            least = self.excerpts.least_per_epoch / (len(self.train_clips) * len(starts))
-            starts = starts * math.ceil(max(self.window / self.excerpts.frames, least))
-        first_frames = self.maps.first_frames[self.train_clips]
-        first_frames = (first_frames[:, None] + first_frames.new_tensor(starts)).flatten()
-        targets = self.train_targets[self.train_clips].repeat_interleave(len(starts))
-        batches = Batches(self.maps, first_frames, self.window, targets, self.batch_size, True, *self._place())
-        return ExcerptBatches(batches, self.excerpts.frames) if self.excerpts else batches
+        """This process's share of `training_batches`."""
+        return self.training_batches(*self._rank())
 
     def val_dataloader(self) -> Batches | list[Batches]:
-        """Each clip once: Lightning's sampler would repeat some, to give every process as many."""
-        rank, processes = self._place()
-        return self.whole_clips(self.val_clips[rank::processes]) if len(self.val_clips) >= processes else []
+        """The fold's whole clips, or with `holdout` those of the held-out training groups."""
+        return self._own_share(self.val_clips)
+
+    def test_dataloader(self) -> Batches | list[Batches]:
+        """The test split's whole clips, or where there is no labelled one, the fold's."""
+        return self._own_share(self.test_clips)
+
+    def predict_dataloader(self) -> Batches | list[Batches]:
+        """The test split's whole clips, or where there is none, the fold's. They are in the order of `manifest`."""
+        return self._own_share(self.manifest.test if len(self.manifest.test) else self.test_clips)
+
+    def training_batches(self, rank: int = 0, processes: int = 1) -> Batches | ExcerptBatches:
+        """Every window of every training clip in random order: once, or as often as its excerpts need."""
+        window, starts = self._windows()
+        if self.excerpts:
+            least = self.excerpts.least_per_epoch / (len(self.train_clips) * len(starts))
+            starts = starts * math.ceil(max(window / self.excerpts.frames, least))
+        first_frames = self.table.first_frames[self.train_clips]
+        first_frames = (first_frames[:, None] + first_frames.new_tensor(starts)).flatten()
+        targets = self.train_targets[self.train_clips].repeat_interleave(len(starts))
+        batches = Batches(self.table, first_frames, window, targets, self.batch_size, True, rank, processes)
+        return ExcerptBatches(batches, self.excerpts.frames) if self.excerpts else batches
 
     def whole_clips(self, clips: np.ndarray) -> Batches:
-        windows = self.batch_size * (_GPU_SCORING_FACTOR if self.maps.device.type == "cuda" else 1)
-        batch_size = max(1, windows // len(self.starts))
-        return Batches(self.maps, self.maps.first_frames[clips], self.maps.frames, self.targets[clips], batch_size)
+        """The clips with these numbers, in order."""
+        table = self.table
+        windows = self.batch_size * (_GPU_SCORING_FACTOR if table.device.type == "cuda" else 1)
+        batch_size = max(1, windows // len(self._windows()[1]))
+        return Batches(table, table.first_frames[clips], table.frames, self.targets[clips], batch_size)
 
-    def classify(
-        self, model: Callable[[Tensor], Tensor], clips: np.ndarray, advance: Callable[[float], None] = lambda _: None
-    ) -> np.ndarray:
-        """(clips, classes). `advance` is told each batch's share of the work."""
-        batches = self.whole_clips(clips)
-        probabilities = torch.empty(len(clips), len(self.corpus.survey.labels), device=self.maps.device)
-        for rows, (maps, _) in zip(probabilities.split(batches.batch_size), batches, strict=False):
-            rows.copy_(model(maps))
-            advance(1 / len(batches))
-        return probabilities.cpu().numpy()
+    def _windows(self) -> tuple[int, list[int]]:
+        frames = self.corpus.frames
+        window = self.crop or Window(frames=frames, hop=frames)
+        return window.frames, window_starts(frames, window.frames, window.hop)
 
-    def _place(self) -> tuple[int, int]:
+    def _own_share(self, clips: np.ndarray) -> Batches | list[Batches]:
+        """Each clip once: Lightning's sampler would repeat some, to give every process as many."""
+        rank, processes = self._rank()
+        return self.whole_clips(clips[rank::processes]) if len(clips) >= processes else []
+
+    def _rank(self) -> tuple[int, int]:
         return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+
+    def _check(self) -> None:
+        index = self.corpus.index
+        if self.fold != "all" and self.fold not in range(index.folds):
+            raise AscError(
+                f"fold={self.fold} does not exist: data={index.corpus.name} has folds 0 to {index.folds - 1}."
+            )
+        self.corpus.require_channels(self.channels)
+        if self.crop and self.crop.frames > self.corpus.frames:
+            raise AscError(
+                f"cropping=true needs clips at least as long as a crop ({self.crop.frames} frames), "
+                f"and these have {self.corpus.frames}. Use cropping=false, or change crop.frames."
+            )
+
+
+def _own_corpus(path: str | os.PathLike[str], features: Spec | None, channels: int, data: Spec) -> CorpusFeatures:
+    path = os.path.expanduser(path)
+    where = {"root": path} if os.path.isdir(path) else {"manifest": path}
+    index = index_corpus(build("data", {"_target_": "asc.data.corpora.custom.Custom", "name": "custom"} | where | data))
+    if not features or "_target_" not in features:
+        features = LOG_MEL | (features or {})
+    return CorpusFeatures(index, index.band_limited(features), [channels])

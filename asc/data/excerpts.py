@@ -22,18 +22,18 @@ class ExcerptBatches:
         return len(self.clips)
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        for maps, targets in self.clips:
-            spare = maps.shape[2] - self.frames
+        for features, targets in self.clips:
+            spare = features.shape[2] - self.frames
             if spare > 0:
-                level = maps.permute(0, 2, 3, 1).flatten(2).mean(2, dtype=torch.float32)
+                level = features.permute(0, 2, 3, 1).flatten(2).mean(2, dtype=torch.float32)
                 anchor = torch.multinomial(level - level.amin(1, keepdim=True) + _LEAST_WEIGHT, 1)
                 start = (anchor - torch.randint_like(anchor, self.frames)).clamp(0, spare)
-                maps = take_frames(maps, start + torch.arange(self.frames, device=maps.device))
-            yield maps, targets
+                features = take_frames(features, start + torch.arange(self.frames, device=features.device))
+            yield features, targets
 
 
-def take_frames(maps: Tensor, frames: Tensor) -> Tensor:
+def take_frames(features: Tensor, frames: Tensor) -> Tensor:
     """Each example's own frames, (batch, n), from (batch, channels, frames, bands). Channels stay last."""
-    rows = frames + maps.shape[2] * torch.arange(len(maps), device=maps.device)[:, None]
-    taken = maps.permute(0, 2, 3, 1).flatten(0, 1).index_select(0, rows.flatten())
+    rows = frames + features.shape[2] * torch.arange(len(features), device=features.device)[:, None]
+    taken = features.permute(0, 2, 3, 1).flatten(0, 1).index_select(0, rows.flatten())
     return taken.unflatten(0, frames.shape).permute(0, 3, 1, 2)

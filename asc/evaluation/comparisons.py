@@ -33,7 +33,7 @@ def compare(ensemble: MemberPredictions, sample: Sample, systems: Sequence[Syste
         used = [[member.name for pair in sides.values() for member in pair[side]] for side in (0, 1)]
         comparisons.append(_judge(sample, question, names, used, hits))
 
-    forests = [system for system in systems if system.uses_forest]
+    forests = [system for system in systems if system.uses_forest and system.probabilities is not None]
     averages = [system for system in systems if not system.uses_forest]
     for forest, mean in product(forests, averages):
         if (len(forest.members), list(forest.folds)) == (len(mean.members), list(mean.folds)):

@@ -9,8 +9,9 @@ from typing import Any
 
 from filelock import FileLock
 
-from asc.data.manifest import Clip, Fold, Manifest
+from asc.data.manifest import Clip, Manifest
 from asc.errors import AscError, some_of
+from asc.evaluation.members import Fold
 from asc.files import read_csv, shown, write_csv, write_json, write_text
 from asc.study.run import Run
 from asc.study.settings import READING_SETTINGS, Precision, RunSettings, run_name
@@ -23,6 +24,8 @@ _AUDIO_COLUMNS = ["audio_format", "audio_seconds"]
 
 
 class Study:
+    """The folder on disk. Making one reads nothing."""
+
     def __init__(self, folder: Path, option: str = "study") -> None:
         """`option` is the setting with which the command names this folder."""
         self.folder, self.name, self.option = folder, folder.name, option
@@ -39,40 +42,42 @@ class Study:
                 raise AscError("Nothing has been trained here yet. Run `python -m asc.train`, or give study=DIR.")
             folder = Path(_LAST_STUDY.read_text("utf-8"))
         if not folder.exists():
-            several = " Several studies are typed as 'study=[DIR,DIR]'." * ("," in str(folder))
+            several = " Several studies are typed as 'study=[DIR,DIR]'." if "," in str(folder) else ""
             raise AscError(f"The study {folder} does not exist.{several}")
         if not (folder / "study.json").exists():
             raise AscError(f"{folder} is not a study: it has no study.json.")
         return cls(folder.resolve())
 
     def mark_as_last(self) -> None:
+        """Make it the study that commands take by default."""
         with suppress(OSError):  # only a convenience, and the working directory may be read-only
             write_text(_LAST_STUDY, str(self))
 
     def run(self, name: str) -> Run:
+        """The run of this name, which need not exist yet."""
         return Run(self.folder / "runs" / name)
 
     def runs(self) -> list[Run]:
+        """Every run that has a folder, by name."""
         return [Run(folder) for folder in sorted((self.folder / "runs").glob("[!.]*/"))]
 
     @property
     def has_teachers(self) -> bool:
+        """Whether it is a student's study."""
         return (self.folder / "teachers").is_dir()
 
-    def answers_file(self, teacher: str) -> Path:
-        """In a student's study: one teacher's probabilities for the training clips."""
-        return self.folder / "teachers" / f"{teacher}.npy"
-
-    def lesson_file(self, teachers: str, fold: Fold) -> Path:
-        """The mean answers of those who teach a fold."""
-        return self.answers_file(run_name(teachers, fold))
+    def soft_targets_file(self, teachers: str, fold: Fold | None = None) -> Path:
+        """In a student's study: one teacher's probabilities for the training clips, or with a fold their mean."""
+        return self.folder / "teachers" / f"{teachers if fold is None else run_name(teachers, fold)}.npy"
 
     def lock(self) -> FileLock:
+        """Held while the study's own files are checked or written."""
         self.folder.mkdir(parents=True, exist_ok=True)
         return FileLock(self.folder / ".lock")
 
     @property
     def exists(self) -> bool:
+        """Whether the folder holds a study."""
         return (self.folder / "study.json").exists()
 
     @property
@@ -82,6 +87,7 @@ class Study:
 
     @property
     def stored_version(self) -> int | None:
+        """The format version in study.json."""
         return self._read_json("study.json").get("version") if self.exists else None
 
     @property
@@ -93,6 +99,7 @@ class Study:
 
     @cached_property
     def manifest(self) -> Manifest:
+        """Its clips, labels and folds, checked against their fingerprint."""
         facts = self._read_json("study.json")
         if facts.get("version") not in (1, FORMAT_VERSION):
             raise AscError(f"{self} has format version {facts.get('version')}. Upgrade asc to open it.")
@@ -112,6 +119,7 @@ class Study:
         return self._read_json("plan.json")
 
     def write_plan(self, overrides: Sequence[str], runs: Sequence[RunSettings]) -> None:
+        """Record what a training command asks for."""
         planned = [{"member": run.member, "fold": run.fold, "axes": run.axes} for run in runs]
         write_json(self.folder / "plan.json", {"overrides": list(overrides), "runs": planned})
 
@@ -173,6 +181,7 @@ class Study:
         write_json(self.folder / "study.json", facts)
 
     def holds(self, manifest: Manifest) -> bool:
+        """Whether it was started on exactly these clips."""
         return self.fingerprint == manifest.fingerprint
 
     def _read_json(self, name: str) -> dict[str, Any]:
@@ -209,10 +218,3 @@ def difference(old: Manifest, new: Manifest) -> str | None:
         if changed := [name for name in before if getattr(before[name], field) != getattr(after[name], field)]:
             return f"the {word} of {some_of(changed, 3)} differs"
     return "the classes differ" if old.labels != new.labels else None
-
-
-def named_study(arguments: Sequence[str]) -> Study:
-    """For commands whose only setting is `study=DIR`."""
-    if unknown := [argument for argument in arguments if not argument.startswith("study=")]:
-        raise AscError(f"{unknown[0]} is not understood: the only setting here is study=DIR.")
-    return Study.open(Path(arguments[-1].removeprefix("study=")).expanduser() if arguments else None)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from asc.data.manifest import Manifest
 from asc.errors import AscError
+from asc.evaluation.members import Fold
 from asc.files import class_columns, read_csv, write_csv, write_json, write_text
 from asc.study.settings import Precision, RunSettings, flatten
 
@@ -19,22 +21,44 @@ State = Literal["done", "running", "failed", "interrupted", "missing"]
 _COLUMNS = ["filename", "split", "label"]
 
 
+@dataclass(frozen=True)
+class RunRecord:
+    """What a finished run recorded in run.json. Accuracies are None where it had no such clips."""
+
+    name: str
+    member: str
+    fold: Fold
+    val_accuracy: float | None
+    test_accuracy: float | None
+    seconds: float
+    path: Path = field(repr=False)
+    axes: dict[str, Any] = field(repr=False)
+    hardware: str = field(repr=False)
+    precision: Precision = field(repr=False)
+    versions: dict[str, str] = field(repr=False)
+    cost: dict[str, int] | None = field(repr=False)  # runs of 0.1.0 have none
+
+
 class Run:
+    """The folder on disk. Making one reads nothing."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.name = folder, folder.name
         self.model_file = folder / "model.safetensors"
         self.predictions_file = folder / "predictions.csv"
         self.checkpoint_file = folder / "checkpoint.pt"
         self.failure_file = folder / "failure.txt"
-        self.example_file = folder / "example.npy"  # the maps of the study's first clip, for the report
+        self.example_file = folder / "example.npy"  # the features of the study's first clip, for the report
         self.lock_file = folder / ".lock"
 
     @property
     def finished(self) -> bool:
+        """Whether its model and its predictions are both there."""
         return self.predictions_file.exists() and self.model_file.exists()
 
     @property
     def state(self) -> State:
+        """As `asc status` shows it."""
         if self.finished:
             return "done"
         if self._is_locked():
@@ -58,11 +82,16 @@ class Run:
             raise self._damaged("config.yaml", "cannot be read") from error
 
     @cached_property
-    def record(self) -> dict[str, Any]:
-        """Member, fold, axes, command, accuracy, time, cost, versions and hardware."""
+    def record(self) -> RunRecord:
+        """Of a finished run."""
         try:
-            return json.loads((self.folder / "run.json").read_bytes())
-        except (OSError, ValueError) as error:
+            stored = json.loads((self.folder / "run.json").read_bytes())
+            scores = {f"{split}_accuracy": stored["accuracy"].get(split) for split in ("val", "test")}
+            facts = {
+                key: stored[key] for key in ("member", "fold", "seconds", "axes", "hardware", "precision", "versions")
+            }
+            return RunRecord(name=self.name, path=self.folder, cost=stored.get("cost"), **scores, **facts)
+        except (OSError, ValueError, KeyError) as error:
             raise self._damaged("run.json", "cannot be read") from error
 
     @property
@@ -70,7 +99,7 @@ class Run:
         """The one that it trains in. Runs of 0.2.0 that were left to choose recorded it only at their end."""
         if self.settings["trainer.precision"] != "auto":
             return self.settings["trainer.precision"]
-        return self.record["precision"] if self.finished else None
+        return self.record.precision if self.finished else None
 
     @cached_property
     def checksums(self) -> dict[str, str]:
@@ -83,6 +112,7 @@ class Run:
             raise self._damaged("checksums.json", "cannot be read") from error
 
     def write_settings(self, settings: RunSettings) -> None:
+        """Write config.yaml, and the checksums of what it only names."""
         if settings.checksums:
             write_json(self.folder / "checksums.json", settings.checksums)
         else:
@@ -91,13 +121,16 @@ class Run:
         write_text(self.folder / "config.yaml", text)
 
     def write_record(self, record: dict[str, Any]) -> None:
+        """Write run.json."""
         write_json(self.folder / "run.json", record)
 
     def write_curves(self, curves: Sequence[dict[str, float]]) -> None:
+        """Write curves.csv, a row per epoch."""
         columns = list(dict.fromkeys(column for row in curves for column in row))
         write_csv(self.folder / "curves.csv", [columns, *([row.get(key, "") for key in columns] for row in curves)])
 
     def read_curves(self) -> list[dict[str, float]]:
+        """A row per epoch, without the metrics that the epoch lacks."""
         try:
             columns, *rows = read_csv(self.folder / "curves.csv")
             return [{key: float(cell) for key, cell in zip(columns, row, strict=True) if cell} for row in rows]
@@ -105,6 +138,7 @@ class Run:
             raise self._damaged("curves.csv", "cannot be read") from error
 
     def write_predictions(self, manifest: Manifest, clips: np.ndarray, probabilities: np.ndarray) -> None:
+        """`probabilities` is (clips, classes), for the clips with these numbers."""
         rows = [_COLUMNS + class_columns(manifest.labels, _COLUMNS)]
         for index, row in zip(clips, probabilities.tolist(), strict=True):
             clip = manifest.clips[index]
@@ -114,7 +148,7 @@ class Run:
 
     def read_predictions(self, manifest: Manifest) -> np.ndarray:
         """(clips, classes), joined to the manifest by name. The rows of clips that it trained on are NaN."""
-        held_out = np.concatenate([manifest.val(self.record["fold"]), manifest.test])
+        held_out = np.concatenate([manifest.val(self.record.fold), manifest.test])
         wanted = {manifest.clips[index].filename: index for index in held_out}
         probabilities = np.full((len(manifest.clips), len(manifest.labels)), np.nan, np.float32)
         try:

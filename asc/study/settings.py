@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator
 
-from asc.components import Spec
+from asc.audio.windows import Excerpts, Window
+from asc.components import Section, Share, Spec
 from asc.files import file_checksum
 from asc.user_code import code_checksums
 
@@ -15,6 +16,7 @@ from asc.user_code import code_checksums
 PLACE_SETTINGS = (
     "study",  # and study_version
     "wandb.",
+    "logger.",
     "speed.",
     "trainer.accelerator",
     "data.mirror",
@@ -26,23 +28,6 @@ PATH_SETTINGS = ("data.root", "data.manifest", "data.annotations")
 READING_SETTINGS = (*PATH_SETTINGS, "data.columns.", "data.group_by")
 
 Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
-Share = Annotated[float, Field(ge=0, le=1)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class Window(Section):
-    frames: PositiveInt
-    hop: PositiveInt
-
-
-class Excerpts(Section):
-    """An epoch draws enough of them to cover the training clips once, and no fewer than `least_per_epoch`."""
-
-    frames: PositiveInt
-    least_per_epoch: NonNegativeInt
 
 
 class Axis(Section):
@@ -52,21 +37,26 @@ class Axis(Section):
     tag: str = "{}"
     tags: tuple[str, str] | None = None  # for false and true
     usual: Any = None  # this value is left out of names
-    only_with: dict[str, Any] = {}  # without these settings, the axis has no effect
+    only_with: dict[str, Any] = Field(default_factory=dict)  # without these settings, the axis has no effect
 
     def name(self, value: Any) -> str:
+        """How a value shows in a member's name."""
         if value == self.usual:
             return ""
         return self.tags[bool(value)] if self.tags else self.tag.format(value)
 
 
 class Experiment(Section):
+    """A recipe's name and axes. `layouts` are the channel modes that are cached together."""
+
     name: str
     layouts: list[Literal[1, 2, 4]]
     axes: list[Axis]
 
 
 class TrainerSettings(BaseModel):
+    """The arguments of Lightning's Trainer."""
+
     model_config = ConfigDict(extra="allow")
 
     max_epochs: PositiveInt
@@ -88,12 +78,16 @@ class Speed(Section):
 
 
 class Tracking(Section):
+    """Where W&B runs go."""
+
     mode: Literal["auto", "online", "offline", "disabled"]
     project: Annotated[str, Field(pattern=r"^[^/\\#?%:]{1,128}$")]
     entity: str | None
 
 
 class RunSettings(Section):
+    """Every setting of `asc train`, for one run."""
+
     study: Path | None
     study_version: Literal[1, 2] | None
     experiment: Experiment
@@ -109,12 +103,16 @@ class RunSettings(Section):
     network: Spec
     module: Spec
     augment: dict[str, Spec | None]
+    loss: Spec
     batch_size: PositiveInt
     optimizer: Spec
     schedule: Spec | None
     average_last: Share
     stored_as: Literal["float16"] | None
     trainer: TrainerSettings
+    callbacks: dict[str, Spec | None]
+    holdout: Annotated[float, Field(ge=0, le=0.5)] | Literal["auto"]
+    logger: dict[str, Spec | None]
     speed: Speed
     wandb: Tracking
 
@@ -127,12 +125,13 @@ class RunSettings(Section):
 
     @cached_property
     def flat(self) -> dict[str, Any]:
+        """By dotted name."""
         return flatten(self.model_dump(mode="json"))
 
     @cached_property
     def checksums(self) -> dict[str, str]:
         """Of what the settings only name: the user's own code, by its target, and the file of `module.weights`."""
-        found = code_checksums(self.model_dump(exclude={"data"}))  # a corpus is compared by its clips
+        found = code_checksums(self.model_dump(exclude={"data", "logger"}))  # a corpus is compared by its clips
         weights = self.module.get("weights")
         if isinstance(weights, str) and Path(weights).is_file():
             found["module.weights"] = file_checksum(Path(weights))
@@ -150,12 +149,20 @@ class RunSettings(Section):
 
     @cached_property
     def member(self) -> str:
+        """The name that the run shares with its other folds."""
         names = (axis.name(self.axes[axis.setting]) for axis in self.experiment.axes if axis.setting in self.axes)
         return "-".join(filter(None, names)) or self.experiment.name
 
     @property
     def name(self) -> str:
+        """The run's name, and its folder's."""
         return run_name(self.member, self.fold)
+
+    def with_precision(self, precision: Precision) -> "RunSettings":
+        """The same, with `trainer.precision=auto` settled."""
+        settings = self.model_dump()
+        settings["trainer"]["precision"] = precision
+        return RunSettings(**settings)
 
     def is_shared(self, setting: str) -> bool:
         """Whether all the runs of a study have to agree on a setting."""
@@ -170,10 +177,12 @@ class RunSettings(Section):
 
 
 def run_name(member: str, fold: int | str) -> str:
+    """Such as ch4-crop-fold2."""
     return f"{member}-fold{fold}"
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings by dotted name."""
     flat = {}
     for key, value in tree.items():
         flat.update(flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value})

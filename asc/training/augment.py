@@ -7,8 +7,8 @@ import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, validate_call
 from torch import Tensor, nn
 
+from asc.components import Share
 from asc.data.excerpts import take_frames
-from asc.study.settings import Share
 
 _LEAST_DEVIATION = 0.01  # a band that never moves must not have its rounding errors blown up
 
@@ -21,12 +21,12 @@ class Mixup(nn.Module):
         super().__init__()
         self.alpha = alpha
 
-    def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         if self.alpha == 0:
-            return maps, labels
-        weight = _beta(self.alpha, maps)
-        partner = torch.arange(len(maps), device=maps.device).roll(1)
-        return maps.lerp(maps[partner], weight), labels.lerp(labels[partner], weight.flatten(1))
+            return features, labels
+        weight = _beta(self.alpha, features)
+        partner = torch.arange(len(features), device=features.device).roll(1)
+        return features.lerp(features[partner], weight), labels.lerp(labels[partner], weight.flatten(1))
 
 
 class SpecAugment(nn.Module):
@@ -37,14 +37,14 @@ class SpecAugment(nn.Module):
         super().__init__()
         self.frames, self.bands = frames, bands
 
-    def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         def stretch(size: int, most: float) -> Tensor:
-            width = most * size * _uniform(maps)
-            places = torch.arange(size, device=maps.device) + 0.5 - (size - width) * _uniform(maps)
+            width = most * size * _uniform(features)
+            places = torch.arange(size, device=features.device) + 0.5 - (size - width) * _uniform(features)
             return (places >= 0) & (places < width)
 
-        blank = stretch(maps.shape[2], self.frames).mT | stretch(maps.shape[3], self.bands)
-        return maps * ~blank, labels
+        blank = stretch(features.shape[2], self.frames).mT | stretch(features.shape[3], self.bands)
+        return features * ~blank, labels
 
 
 class TimeShift(nn.Module):
@@ -58,11 +58,13 @@ class TimeShift(nn.Module):
         super().__init__()
         self.most, self.stretch = most, stretch
 
-    def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        frames = maps.shape[2]
-        shift, pace = (2 * _uniform(maps).flatten(1) - 1 for _ in range(2))
-        sources = self.most * frames * shift + torch.arange(frames, device=maps.device) * (self.stretch * pace).exp()
-        return take_frames(maps, sources.round().long() % frames), labels
+    def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        frames = features.shape[2]
+        shift, pace = (2 * _uniform(features).flatten(1) - 1 for _ in range(2))
+        sources = (
+            self.most * frames * shift + torch.arange(frames, device=features.device) * (self.stretch * pace).exp()
+        )
+        return take_frames(features, sources.round().long() % frames), labels
 
 
 class BandShift(nn.Module):
@@ -73,10 +75,10 @@ class BandShift(nn.Module):
         super().__init__()
         self.most = most
 
-    def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        cells, bands = maps.permute(0, 2, 3, 1), maps.shape[3]
-        shift = torch.randint(-self.most, self.most + 1, (len(maps), 1, 1, 1), device=maps.device)
-        sources = (shift + torch.arange(bands, device=maps.device)[:, None]).clamp(0, bands - 1)
+    def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        cells, bands = features.permute(0, 2, 3, 1), features.shape[3]
+        shift = torch.randint(-self.most, self.most + 1, (len(features), 1, 1, 1), device=features.device)
+        sources = (shift + torch.arange(bands, device=features.device)[:, None]).clamp(0, bands - 1)
         return cells.gather(2, sources.expand_as(cells)).permute(0, 3, 1, 2), labels
 
 
@@ -88,11 +90,11 @@ class ChannelSwap(nn.Module):
         super().__init__()
         self.probability = probability
 
-    def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        if maps.shape[1] == 1:
-            return maps, labels
-        mirrored = maps.unflatten(1, (-1, 2)).flip(2).flatten(1, 2)
-        return torch.where(_uniform(maps) < self.probability, mirrored, maps), labels
+    def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        if features.shape[1] == 1:
+            return features, labels
+        mirrored = features.unflatten(1, (-1, 2)).flip(2).flatten(1, 2)
+        return torch.where(_uniform(features) < self.probability, mirrored, features), labels
 
 
 class FreqMixStyle(nn.Module):
@@ -106,26 +108,26 @@ class FreqMixStyle(nn.Module):
         super().__init__()
         self.alpha, self.probability = alpha, probability
 
-    def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        mean = maps.mean((1, 2), keepdim=True)
-        centred = maps - mean
+    def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        mean = features.mean((1, 2), keepdim=True)
+        centred = features - mean
         deviation = centred.square().mean((1, 2), keepdim=True).sqrt() + _LEAST_DEVIATION
-        weight = _beta(self.alpha, maps) * (_uniform(maps) < self.probability)
+        weight = _beta(self.alpha, features) * (_uniform(features) < self.probability)
         # Two along, since mixup takes the neighbour.
         new_mean, new_deviation = (one.lerp(one.roll(2, 0), weight) for one in (mean, deviation))
         return torch.addcmul(new_mean, centred, new_deviation / deviation), labels
 
 
 class Level(nn.Module):
-    """Makes each example louder or softer, by a normal offset in the units of the normalised maps."""
+    """Makes each example louder or softer, by a normal offset in the units of the normalised features."""
 
     @validate_call
     def __init__(self, *, deviation: NonNegativeFloat) -> None:
         super().__init__()
         self.deviation = deviation
 
-    def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        return maps + self.deviation * torch.randn(len(maps), 1, 1, 1, device=maps.device), labels
+    def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        return features + self.deviation * torch.randn(len(features), 1, 1, 1, device=features.device), labels
 
 
 class LabelSmoothing(nn.Module):
@@ -136,14 +138,14 @@ class LabelSmoothing(nn.Module):
         super().__init__()
         self.share = share
 
-    def forward(self, maps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        return maps, labels.lerp(labels.mean(1, keepdim=True), self.share)
+    def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        return features, labels.lerp(labels.mean(1, keepdim=True), self.share)
 
 
-def _uniform(maps: Tensor) -> Tensor:
-    return torch.rand(len(maps), 1, 1, 1, device=maps.device)
+def _uniform(features: Tensor) -> Tensor:
+    return torch.rand(len(features), 1, 1, 1, device=features.device)
 
 
-def _beta(alpha: float, maps: Tensor) -> Tensor:
-    alphas = torch.full((len(maps), 1, 1, 1), alpha, device=maps.device)
+def _beta(alpha: float, features: Tensor) -> Tensor:
+    alphas = torch.full((len(features), 1, 1, 1), alpha, device=features.device)
     return torch.distributions.Beta(alphas, alphas, validate_args=False).sample()

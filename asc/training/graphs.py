@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from pytorch_lightning import Trainer
 from torch import Tensor, nn
-
-from asc.study.settings import RunSettings
 
 Network = Callable[[Tensor], Tensor]
 Loss = Callable[[Tensor, Tensor, Network], Tensor]
@@ -19,7 +17,7 @@ _CELLS_THAT_REPAY_COMPILING = 15e9  # of input, over a run: on an H100 it costs 
 
 class _Recording(NamedTuple):
     graph: torch.cuda.CUDAGraph
-    maps: Tensor
+    features: Tensor
     targets: Tensor
     loss: Tensor
     gradients: tuple[Tensor, ...]
@@ -34,26 +32,26 @@ class StepGraphs:
         self._weights = [weight for weight in network.parameters() if weight.requires_grad]
         self._recordings: dict[int, _Recording] = {}
 
-    def __call__(self, maps: Tensor, targets: Tensor) -> Tensor:
-        if len(maps) not in self._recordings:
-            self._recordings[len(maps)] = self._record(maps.clone(), targets.clone())
-        recording = self._recordings[len(maps)]
-        recording.maps.copy_(maps)
+    def __call__(self, features: Tensor, targets: Tensor) -> Tensor:
+        if len(features) not in self._recordings:
+            self._recordings[len(features)] = self._record(features.clone(), targets.clone())
+        recording = self._recordings[len(features)]
+        recording.features.copy_(features)
         recording.targets.copy_(targets)
         recording.graph.replay()
         for weight, gradient in zip(self._weights, recording.gradients, strict=True):
             weight.grad = gradient  # at every step, since Lightning drops the gradients before it validates
         return recording.loss.clone()
 
-    def _record(self, maps: Tensor, targets: Tensor) -> _Recording:
+    def _record(self, features: Tensor, targets: Tensor) -> _Recording:
         # An epoch's short last batch is not worth a second compilation.
-        compiled = maps.numel() >= self._compile_from and not self._recordings
+        compiled = features.numel() >= self._compile_from and not self._recordings
         network = torch.compile(self._network, dynamic=False) if compiled else self._network
         autocast = torch.get_autocast_dtype("cuda"), torch.is_autocast_enabled("cuda")
 
         def step() -> tuple[Tensor, tuple[Tensor, ...]]:
             with torch.autocast("cuda", *autocast, cache_enabled=False):  # a cached cast would go stale
-                loss = self._loss(maps, targets, network)
+                loss = self._loss(features, targets, network)
             with torch.autocast("cuda", enabled=False):
                 gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
             # Fused optimisers need each gradient laid out like its weight.
@@ -73,21 +71,13 @@ class StepGraphs:
             loss, gradients = step()
         for buffer, before in zip(self._network.buffers(), buffers, strict=True):
             buffer.copy_(before)
-        return _Recording(graph, maps, targets, loss, gradients)
+        return _Recording(graph, features, targets, loss, gradients)
 
 
-def step_graphs(loss: Loss, network: nn.Module, settings: RunSettings, trainer: Trainer) -> StepGraphs | None:
-    """None where a replay could differ from the code: a user's own module may branch or draw numbers in Python."""
+def step_graphs(loss: Loss, network: nn.Module, compile: bool | Literal["auto"], trainer: Trainer) -> StepGraphs | None:
+    """None unless the Trainer takes plain steps on one CUDA GPU."""
     simple = trainer.world_size == 1 and trainer.accumulate_grad_batches == 1 and trainer.precision != "16-mixed"
     if trainer.strategy.root_device.type != "cuda" or not simple:
         return None
-    own = all(
-        value.startswith(("asc.", "torch."))
-        for key, value in settings.flat.items()
-        if key.endswith("_target_") and not key.startswith("data.")
-    )
-    speed, steps = settings.speed, trainer.num_training_batches * settings.trainer.max_epochs
-    if not (own if speed.cuda_graphs == "auto" else speed.cuda_graphs):
-        return None
-    repaid = _CELLS_THAT_REPAY_COMPILING / steps if own else math.inf
-    return StepGraphs(loss, network, {"auto": repaid, True: 0, False: math.inf}[speed.compile])
+    repaid = _CELLS_THAT_REPAY_COMPILING / max(trainer.estimated_stepping_batches, 1)
+    return StepGraphs(loss, network, {"auto": repaid, True: 0, False: math.inf}[compile])

@@ -1,7 +1,11 @@
-"""The LightningModule that trains a classifier by a recipe."""
+"""The LightningModule that trains a network to classify scenes."""
 
-import math
-from typing import Any
+import json
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -9,102 +13,180 @@ from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from asc.components import build
+from asc.components import Spec, build
 from asc.data.datamodule import SceneDataModule
 from asc.errors import AscError
-from asc.models.classifier import Classifier
-from asc.study.settings import RunSettings
-from asc.training.averaging import WeightAverage
+from asc.inference.model_file import save_classifier, stored_weights
+from asc.models.akcnn import AKCNN
+from asc.models.classifier import Classifier, ModelSpec
+from asc.models.graph import GraphNetwork, trace
+from asc.training.averaging import WeightAverage, recompute_batch_norm
+from asc.training.checks import check_logits
 from asc.training.graphs import Network, StepGraphs, step_graphs
+from asc.training.optimisation import Factory, make_optimizer, make_scheduler
+from asc.user_code import code_checksums
 
-
-class Diverged(AscError):
-    """Going on from a checkpoint would only diverge again."""
-
-
-def seed_stage(settings: RunSettings, stage: int) -> None:
-    """Stage 0 draws the weights, stage n the nth epoch. No state carries over, so a resumed run is the same."""
-    fold = 0 if settings.fold == "all" else settings.fold + 1
-    torch.manual_seed(int(np.random.SeedSequence([settings.seed, fold, stage]).generate_state(1)[0]))
+Batch = tuple[Tensor, Tensor]
+Part = nn.Module | Spec
 
 
 class SceneModule(LightningModule):
-    """Trains on windows and validates on whole clips. Nothing waits for the device within an epoch."""
+    """Trains a network on a `SceneDataModule`, under any Trainer.
 
-    # Summed in place. A small tensor kept from each batch would pin the freed batches' memory around it.
-    _train_loss: Tensor
-    _val_sums: Tensor  # loss, hits, clips
+    It logs `train/loss`, `lr`, `val/loss`, `val/accuracy`, `test/loss` and `test/accuracy`. Before the first step it
+    fits the normalisation. After the last it averages the weights, and recomputes the batch-norm statistics on
+    clips without augmentation; the last checkpoint has both.
 
-    def __init__(self, classifier: Classifier, settings: RunSettings) -> None:
+    Each part is an object, or a spec: a dict with a `_target_` and its arguments. Checkpoints keep the specs.
+
+    Args:
+        network: From (batch, channels, frames, bands) to logits, (batch, classes).
+        optimizer: Makes the optimiser from the parameters. By default AdamW at 0.001.
+        scheduler: Makes one of torch's schedulers from the optimiser. Or a function from a step and the number of
+            steps to a factor on the learning rate.
+        loss: From logits and soft labels, both (batch, classes), to a number. By default cross-entropy.
+        augmentations: Each from normalised features and soft labels to the same.
+        normalisation: A spec. By default each band is standardised.
+        average_last: The final weights are the mean over this share of the epochs.
+        seed: Seeds torch for the weights and for each epoch, so that a resumed run ends like an undisturbed one.
+        cuda_graphs: On one GPU, record a step and replay it. No part may then branch or draw numbers in Python.
+        compile: With `cuda_graphs`, also compile the network; "auto" does so where a run is long enough.
+
+    Attributes:
+        classifier: The network with its normalisation, once the module has met its data.
+        labels: The classes, in the order of the probabilities.
+    """
+
+    classifier: Classifier
+    labels: list[str]
+
+    def __init__(
+        self,
+        network: Part | None = None,
+        *,
+        optimizer: Factory | None = None,
+        scheduler: Factory | None = None,
+        loss: Part | None = None,
+        augmentations: Sequence[Part] = (),
+        normalisation: Spec | None = None,
+        average_last: float = 0.0,
+        seed: int | Sequence[int] | None = None,
+        cuda_graphs: bool = False,
+        compile: bool | Literal["auto"] = False,
+    ) -> None:
         super().__init__()
-        self.classifier, self.settings = classifier, settings
-        specs = {name: spec for name, spec in settings.augment.items() if spec}
-        self.augmentations = nn.ModuleList(build(f"augment.{name}", spec) for name, spec in specs.items())
-        self.schedule = build("schedule", settings.schedule) if settings.schedule else None
-        self.average = WeightAverage(settings.trainer.max_epochs, settings.average_last)
-        self.curves: list[dict[str, float]] = []  # a row per finished epoch
-        self._optimizer_state: dict[str, Any] | None = None
+        self._given: dict[str, Any] = {}
+        self._keep(network=network, scheduler=scheduler, loss=loss, augmentations=list(augmentations), seed=seed)
+        self._keep(optimizer=optimizer or {"_target_": "torch.optim.AdamW", "lr": 1e-3}, average_last=average_last)
+        self._keep(normalisation=normalisation or {"_target_": "asc.models.normalisation.Standardise"})
+        self._keep(cuda_graphs=cuda_graphs, compile=compile)
+        self._average = WeightAverage()
         self._graphs: StepGraphs | None = None
+        self._traced: tuple[Spec, dict[str, Tensor]] | None = None
+        self._is_final = self._synthetic = False
 
-    def forward(self, maps: Tensor) -> Tensor:
-        return self.classifier(maps)
+    def forward(self, features: Tensor) -> Tensor:
+        """Whole clips before normalisation, (batch, channels, frames, bands), to probabilities, (batch, classes)."""
+        return self.classifier(features)
 
-    def rehearse(self) -> None:
-        """Whatever could fail for a wrong setting. A command calls this before its first run."""
-        self.configure_optimizers()
+    def save(
+        self, path: str | os.PathLike[str], name: str = "model", stored_as: Literal["float16"] | None = None
+    ) -> None:
+        """Write a model file for `asc.load`, `asc predict` and `asc export`.
 
-    def connect(self, data: SceneDataModule) -> None:
-        """Called before a run starts or goes on."""
+        A network that was given as an object is traced, so that the file opens without its code.
+
+        Args:
+            name: The model's name within the file.
+            stored_as: "float16" halves the file.
+        """
+        if not hasattr(self, "classifier"):
+            raise AscError("There is nothing to save before the module has been trained.")
+        spec, constants = self._portable_spec()
+        weights = stored_weights(self.classifier, stored_as) | constants
+        save_classifier(Path(path).expanduser(), name, spec, weights, self.labels, self._synthetic)
+
+    # What a subclass may change.
 
     def initialise(self, data: SceneDataModule) -> None:
         """What a fresh model takes from its training clips before the first step."""
-        self.classifier.normalise.fit(maps for maps, _ in data.whole_clips(data.train_clips))
+        self.classifier.normalise.fit(features for features, _ in data.whole_clips(data.train_clips))
+        if isinstance(self.classifier.network, AKCNN):  # its weight-normalised layers start from a first batch
+            segments, _ = next(iter(data.training_batches()))
+            self.classifier.network.initialise_gains(self.classifier.normalise(segments))
 
-    def loss(self, maps: Tensor, targets: Tensor, network: Network) -> Tensor:
-        maps, labels = self.classifier.normalise(maps), self.labels(targets)
-        for augment in self.augmentations:
-            maps, labels = augment(maps, labels)
-        return self.criterion(network(maps).float(), labels)
-
-    def labels(self, targets: Tensor) -> Tensor:
-        return (targets[:, None] == torch.arange(self.classifier.blueprint.classes, device=targets.device)).float()
+    def soft_labels(self, targets: Tensor) -> Tensor:
+        """Class numbers, (batch,), to a row of probabilities each."""
+        return (targets[:, None] == torch.arange(len(self.labels), device=targets.device)).float()
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
-        return F.cross_entropy(logits, labels)
+        """The training loss, from logits and augmented soft labels."""
+        return self.loss(logits, labels)
 
     def weight_groups(self) -> list[dict[str, Any]]:
-        """For the optimiser. A group's `scale` multiplies its rate."""
+        """Parameter groups for the optimiser. A group's `scale` multiplies its learning rate."""
         return [{"params": list(self.parameters())}]
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        fast = {"fused" if self.device.type == "cuda" else "foreach": True}
-        self.optimizer = build("optimizer", self.settings.optimizer, self.weight_groups(), **fast)
-        self.base_rate = self.rate = self.optimizer.defaults["lr"]
-        if self._optimizer_state:
-            self.optimizer.load_state_dict(self._optimizer_state)
-        return self.optimizer
+    # Lightning's hooks.
+
+    def setup(self, stage: str) -> None:
+        data = self._data
+        if hasattr(self, "classifier"):
+            self._check_data(data)
+        else:
+            self.build(data, bf16=self.trainer.precision == "bf16-mixed")
+            self.to(data.table.device).initialise(data)
+        if stage == "fit":
+            if isinstance(self.classifier.network, GraphNetwork):
+                raise AscError(
+                    "To train on from this checkpoint, give its network: load_from_checkpoint(path, network=...)."
+                )
+            self.build_loss(np.bincount(data.manifest.targets[data.train_clips], minlength=len(self.labels)).tolist())
+
+    def build(self, data: SceneDataModule, bf16: bool) -> None:
+        """Make `classifier` in the shape of the data, with fresh weights. This reads no audio."""
+        network, normalisation = self._given["network"], self._given["normalisation"]
+        if network is None:
+            raise AscError("SceneModule needs a network.")
+        self._seed(stage=0)
+        self.labels, self._synthetic = data.labels, data.corpus.index.corpus.synthetic
+        parts = {"network": network if isinstance(network, Mapping) else {}, "normalisation": normalisation}
+        code = code_checksums([data.corpus.features, parts])
+        self._build_classifier(ModelSpec(**data.clip_facts, **parts, code=code, bf16=bf16))
+
+    def build_loss(self, class_counts: list[int]) -> None:
+        """Make the loss and the augmentations, for this many training clips of each class."""
+        offered = {"classes": len(class_counts), "class_counts": class_counts}
+
+        def made(setting: str, part: Part) -> Any:
+            return build(setting, part, **offered) if isinstance(part, Mapping) else part
+
+        self.loss = made("loss", self._given["loss"] or nn.CrossEntropyLoss())
+        self.augmentations = nn.ModuleList(made("augment", part) for part in self._given["augmentations"])
+
+    def configure_optimizers(self) -> Any:
+        optimizer = make_optimizer(self._given["optimizer"], self.weight_groups(), self.device)
+        if not self._given["scheduler"]:
+            return optimizer
+        steps = self.trainer.estimated_stepping_batches
+        return {"optimizer": optimizer, "lr_scheduler": make_scheduler(self._given["scheduler"], optimizer, steps)}
 
     def on_train_start(self) -> None:
-        self._graphs = step_graphs(self.loss, self.classifier.network, self.settings, self.trainer)
-
-    def on_train_end(self) -> None:
-        self._graphs = None
+        # Summed in place and logged once: logging each step would cost a GPU several percent.
+        self._loss_sum = torch.zeros((), device=self.device)
+        if self._given["cuda_graphs"]:
+            self._graphs = step_graphs(self._step_loss, self.classifier.network, self._given["compile"], self.trainer)
 
     def on_train_epoch_start(self) -> None:
-        seed_stage(self.settings, len(self.curves) + 1)
-        self._train_loss, self._val_sums = torch.zeros((), device=self.device), torch.zeros(3, device=self.device)
+        self._seed(stage=self.current_epoch + 1)
+        self._loss_sum.zero_()
+        self._is_final = False
+        self.train()
 
-    def on_train_batch_start(self, batch: Any, index: int) -> None:
-        if self.schedule:
-            batches = int(self.trainer.num_training_batches)
-            step, total = len(self.curves) * batches + index, self.settings.trainer.max_epochs * batches
-            self.rate = self.base_rate * self.schedule(step, total)
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.rate * group.get("scale", 1)
-
-    def training_step(self, batch: tuple[Tensor, Tensor], index: int) -> Tensor:
-        loss = self._graphs(*batch) if self._graphs else self.loss(*batch, self.classifier.network)
-        self._train_loss += loss.detach()
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        loss = self._graphs(*batch) if self._graphs else self._step_loss(*batch, self.classifier.network)
+        self._loss_sum += loss.detach()
+        self._batches, self._lr = batch_idx + 1, self.trainer.optimizers[0].param_groups[-1]["lr"]
         return loss
 
     def optimizer_zero_grad(self, *args: Any) -> None:
@@ -115,28 +197,131 @@ class SceneModule(LightningModule):
         if not self._graphs:
             super().backward(loss, *args, **kwargs)
 
-    def validation_step(self, batch: tuple[Tensor, Tensor], index: int) -> None:
-        maps, targets = batch
-        probabilities = self(maps)
-        loss = F.nll_loss(probabilities.clamp_min(1e-15).log(), targets, reduction="none")
-        self._val_sums += torch.stack([loss, probabilities.argmax(1) == targets, torch.ones_like(loss)]).sum(1)
-
     def on_train_epoch_end(self) -> None:
-        train_loss = float(self.trainer.strategy.reduce(self._train_loss)) / self.trainer.num_training_batches
-        row = {"epoch": len(self.curves) + 1, "lr": self.rate, "train/loss": train_loss}
-        loss, hits, clips = self.trainer.strategy.reduce(self._val_sums, reduce_op="sum").tolist()
-        if clips:
-            row["val/loss"], row["val/accuracy"] = loss / clips, hits / clips
-        if not all(map(math.isfinite, row.values())):
-            raise Diverged(f"The loss became NaN or infinite in epoch {row['epoch']}. Try a lower optimizer.lr.")
-        self.curves.append(row)
-        self.average.update(self, len(self.curves))
+        self.log("lr", self._lr, sync_dist=True)
+        self.log("train/loss", self._loss_sum / self._batches, prog_bar=True, sync_dist=True)
+        self._update_average()
 
-    def progress_state(self) -> dict[str, Any]:
-        """All that is needed to go on after this epoch, as tensors and plain types."""
-        state = {"weights": self.state_dict(), "optimizer": self.optimizer.state_dict()}
-        return state | {"average": self.average.mean, "curves": self.curves}
+    def on_train_end(self) -> None:
+        self._graphs = None
+        self._finalise()
 
-    def restore(self, state: dict[str, Any]) -> None:
-        self.load_state_dict(state["weights"])
-        self._optimizer_state, self.average.mean, self.curves = state["optimizer"], state["average"], state["curves"]
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        self._score("val", *batch)
+
+    def test_step(self, batch: Batch, batch_idx: int) -> None:
+        self._score("test", *batch)
+
+    def predict_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        return self(batch[0])
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if self.trainer.state.fn == "fit" and not self.trainer.state.finished and self._has_ended():
+            self._finalise()  # checkpoints are written before `on_train_end`
+            checkpoint["state_dict"] = self.state_dict()
+        facts = {"labels": self.labels, "synthetic": self._synthetic, "is_final": self._is_final}
+        checkpoint["asc"] = facts | {"spec": self.classifier.spec.model_dump(), "average": vars(self._average)}
+        if not self.classifier.spec.network:
+            with suppress(AscError):  # `load_from_checkpoint` then has to be given the network
+                spec, constants = self._portable_spec()
+                checkpoint["asc"] |= {"traced": spec.model_dump(), "constants": constants}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        stored, weights = checkpoint["asc"], checkpoint["state_dict"]
+        spec = stored["spec"]
+        if self._given["network"] is None:
+            if "traced" not in stored:
+                raise AscError("This checkpoint needs its network: load_from_checkpoint(path, network=...).")
+            spec = stored["traced"]
+            weights |= {f"classifier.{key}": tensor for key, tensor in stored["constants"].items()}
+        self.labels, self._synthetic, self._is_final = stored["labels"], stored["synthetic"], stored["is_final"]
+        vars(self._average).update(stored["average"])
+        if hasattr(self, "classifier"):
+            self.classifier.spec = ModelSpec(**spec)
+            self._check_data(self._data)
+        else:
+            self._build_classifier(ModelSpec(**spec))
+        own = self.state_dict()
+        for key in [key for key in weights if key not in own and not key.startswith("classifier.")]:
+            del weights[key]  # of the loss and the augmentations, which are only built for training
+
+    # The rest is private.
+
+    @property
+    def _data(self) -> SceneDataModule:
+        data = getattr(self.trainer, "datamodule", None)
+        if not isinstance(data, SceneDataModule):
+            raise AscError("SceneModule takes its data from a SceneDataModule, as in trainer.fit(module, data).")
+        return data
+
+    def _keep(self, **arguments: Any) -> None:
+        """Plain values become hyperparameters. Objects do not, so that checkpoints load with `weights_only`."""
+        self._given |= arguments
+        for name, value in arguments.items():
+            with suppress(TypeError):
+                self.hparams[name] = json.loads(json.dumps(value))
+        self._log_hyperparams = True
+
+    def _seed(self, stage: int) -> None:
+        """Stage 0 draws the weights, and stage n the nth epoch. No random state carries over."""
+        if self._given["seed"] is not None:
+            entropy = [*np.atleast_1d(self._given["seed"]).tolist(), stage]
+            torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
+
+    def _build_classifier(self, spec: ModelSpec) -> None:
+        network = self._given["network"]
+        self.classifier = Classifier(spec, network if isinstance(network, nn.Module) else None)
+        check_logits(self.classifier)
+
+    def _check_data(self, data: SceneDataModule) -> None:
+        own = vars(self.classifier.spec) | {"labels": self.labels}
+        for name, value in (data.clip_facts | {"labels": data.labels}).items():
+            if own[name] != value:
+                raise AscError(f"This module was made for {name}={own[name]}, and the data has {value}.")
+
+    def _portable_spec(self) -> tuple[ModelSpec, dict[str, Tensor]]:
+        """The spec with a network that can be built from it, and the weights that this adds."""
+        spec = self.classifier.spec
+        if spec.network:
+            return spec, {}
+        self._traced = self._traced or trace(
+            self.classifier.network, (spec.channels, self.classifier.window, spec.bands)
+        )
+        constants = {f"network.{key}": tensor for key, tensor in self._traced[1].items()}
+        return spec.model_copy(update={"network": self._traced[0], "bf16": False}), constants
+
+    def _step_loss(self, features: Tensor, targets: Tensor, network: Network) -> Tensor:
+        features, labels = self.classifier.normalise(features), self.soft_labels(targets)
+        for augment in self.augmentations:
+            features, labels = augment(features, labels)
+        return self.criterion(network(features).float(), labels)
+
+    def _score(self, split: str, features: Tensor, targets: Tensor) -> None:
+        probabilities = self(features)
+        scores = {
+            f"{split}/loss": F.nll_loss(probabilities.clamp_min(1e-15).log(), targets),
+            f"{split}/accuracy": (probabilities.argmax(1) == targets).float().mean(),
+        }
+        self.log_dict(scores, batch_size=len(targets), prog_bar=True, sync_dist=True)
+
+    def _has_ended(self) -> bool:
+        trainer, epochs = self.trainer, self.current_epoch + 1
+        stopped = trainer.should_stop and epochs >= (trainer.min_epochs or 0)
+        out_of_epochs = trainer.is_last_batch and epochs == trainer.max_epochs
+        return stopped or out_of_epochs or 0 <= trainer.max_steps <= trainer.global_step
+
+    def _update_average(self, epochs_done: int | None = None) -> None:
+        epochs, share = self.trainer.max_epochs or -1, self._given["average_last"]
+        epochs_done = epochs_done or self.current_epoch + 1
+        if epochs > 0 and not self._is_final and epochs_done > epochs - np.ceil(share * epochs):
+            self._average.update(self, epochs_done)
+
+    def _finalise(self) -> None:
+        if not self._is_final:
+            self._update_average(self.trainer.fit_loop.epoch_progress.current.ready)
+            self._average.apply(self)
+            self._seed(stage=(self.trainer.max_epochs or 0) + 1)
+            batches = (self.classifier.normalise(features) for features, _ in self._data.training_batches())
+            with self.trainer.precision_plugin.forward_context():
+                recompute_batch_norm(self.classifier.network, batches)
+            self._is_final = True

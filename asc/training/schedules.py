@@ -1,4 +1,4 @@
-"""Learning-rate schedules: the factor on the optimiser's rate at a batch, out of a run's total."""
+"""Learning-rate schedules: the factor on the learning rate at a batch, out of a run's total."""
 
 import math
 from typing import Annotated
@@ -9,6 +9,8 @@ from pydantic.dataclasses import dataclass
 
 @dataclass(config={"extra": "forbid"})
 class InverseTime:
+    """1 / (1 + decay x step), which is what Keras means by decay."""
+
     decay: NonNegativeFloat
 
     def __call__(self, step: int, total: int) -> float:
@@ -17,6 +19,8 @@ class InverseTime:
 
 @dataclass(config={"extra": "forbid"})
 class WarmCosine:
+    """A linear rise, then half a cosine down to zero."""
+
     warm_up: Annotated[float, Field(ge=0, lt=1)]  # the share of the run over which the rate rises
 
     def __call__(self, step: int, total: int) -> float:

@@ -1,4 +1,6 @@
-"""The LightningModule that learns from the labels and from what teachers made of the same clips."""
+"""The LightningModule that learns from the labels and from its teachers' soft targets."""
+
+from typing import Any
 
 import numpy as np
 import torch
@@ -6,49 +8,58 @@ from pydantic import PositiveFloat, validate_call
 from torch import Tensor
 from torch.nn import functional as F
 
-from asc.data.datamodule import SceneDataModule
+from asc.components import Share
 from asc.errors import AscError
-from asc.models.classifier import Classifier
-from asc.study.folder import Study
-from asc.study.settings import RunSettings, Share
 from asc.training.module import SceneModule
 
 
 class StudentModule(SceneModule):
-    """Without `teachers`, the fingerprint that `asc.distill` gives them, it trains on the labels alone."""
+    """Knowledge distillation (Hinton et al., 2015). Without soft targets it trains on the labels alone.
+
+    Args:
+        soft_targets: The teachers' probabilities for every clip of the corpus, (clips, classes).
+        teachers: Their fingerprint, which `asc distill` sets.
+        teacher_share: The weight of the divergence from the teachers; the labels' loss has the rest.
+        temperature: Softens the teachers' and the student's probabilities alike.
+        **options: As for `SceneModule`.
+    """
 
     table: Tensor  # a row per clip: its label, then the teachers' softened probabilities
 
-    @validate_call(config={"arbitrary_types_allowed": True})
+    @validate_call
     def __init__(
         self,
-        classifier: Classifier,
-        settings: RunSettings,
-        teachers: str | None,
-        teacher_share: Share,
-        temperature: PositiveFloat,
+        network: Any = None,
+        *,
+        soft_targets: Any = None,
+        teachers: str | None = None,
+        teacher_share: Share = 0.7,
+        temperature: PositiveFloat = 2.0,
+        **options: Any,
     ) -> None:
-        super().__init__(classifier, settings)
+        super().__init__(network, **options)
+        self._keep(teachers=teachers, teacher_share=teacher_share, temperature=temperature)
+        self.soft_targets: np.ndarray | None = soft_targets
         self.teachers, self.teacher_share, self.temperature = teachers, teacher_share, temperature
 
-    def connect(self, data: SceneDataModule) -> None:
-        if self.teachers is None:
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        if stage != "fit":
             return
-        assert self.settings.study is not None
-        path = Study(self.settings.study).lesson_file(self.teachers, self.settings.fold)
-        if not path.exists():
-            raise AscError(f"The teachers' answers, {path}, are missing. `python -m asc.distill` writes them.")
-        softened = (torch.from_numpy(np.load(path)).log() / self.temperature).softmax(1)
-        table = torch.cat([super().labels(data.targets), softened], 1)
-        self.register_buffer("table", table.to(data.maps.device), persistent=False)
-        data.train_targets = torch.arange(len(table))
+        if self.soft_targets is not None:
+            data = self._data
+            softened = (torch.from_numpy(self.soft_targets).log() / self.temperature).softmax(1)
+            self.register_buffer("table", torch.cat([super().soft_labels(data.targets), softened], 1), persistent=False)
+            data.train_targets = torch.arange(len(self.table))  # so that a batch names its clips, not their classes
+        elif self.teachers:
+            raise AscError("The teachers' soft targets are missing. `python -m asc.distill` writes them.")
 
-    def labels(self, targets: Tensor) -> Tensor:
-        return self.table[targets] if self.teachers else super().labels(targets)
+    def soft_labels(self, targets: Tensor) -> Tensor:
+        return super().soft_labels(targets) if self.soft_targets is None else self.table[targets]
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
-        if self.teachers is None:
+        if self.soft_targets is None:
             return super().criterion(logits, labels)
         own, taught = labels.chunk(2, 1)  # mixup has blended both alike
         imitation = F.kl_div((logits / self.temperature).log_softmax(1), taught, reduction="batchmean")
-        return F.cross_entropy(logits, own).lerp(self.temperature**2 * imitation, self.teacher_share)
+        return super().criterion(logits, own).lerp(self.temperature**2 * imitation, self.teacher_share)

@@ -1,2 +1,1 @@
-# asc.extract finds an experiment's features by its name.
 defaults: [modern]

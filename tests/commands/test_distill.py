@@ -6,17 +6,17 @@ import safetensors.torch
 import torch
 
 import asc
-from asc.commands.sweep import Sweep
 from asc.components import build
 from asc.inference.cost import cost_of
 from asc.inference.model_file import read_model_file, stored_weights, write_model_file
-from asc.models.classifier import Blueprint, Classifier
+from asc.models.classifier import Classifier, ModelSpec
 from asc.study.folder import Study
 from tests.support import (
     QUICK,
     Shell,
     assert_served_as_scored,
     custom,
+    job_of,
     killed_on_opening,
     probabilities_in,
     read_rows,
@@ -82,7 +82,7 @@ def test_a_student_hears_its_own_folds_teacher_alone_and_follows_it(study, shell
     assert shell.run("distill", *settings, prelude=killed_on_opening(".checkpoint.pt", 2)).status == -9
     assert "asc.distill" in shell.ok("status", "study=small").out
     resumed = shell.ok("distill", *settings).err
-    assert "goes on after epoch 1" in resumed and "small is not in the report" in resumed
+    assert "resumes after epoch 1" in resumed and "small is not in the report" in resumed
     assert "out=DIR" in shell.refuses("distill", *settings, "optimizer.lr=1")
     trams = [
         probabilities_in(
@@ -105,14 +105,14 @@ def test_with_a_test_split_one_student_learns_from_all_and_no_teacher_sees_a_tes
     [lesson] = map(np.load, student.folder.glob("teachers/*-foldall.npy"))
     np.testing.assert_allclose(lesson, np.mean(answers, 0), atol=1e-6)
     assert len(answers) == 24 and np.array_equal(np.flatnonzero(np.isnan(lesson[:, 0])), student.manifest.test)
-    assert results_of(study)["costs"][-1]["accuracy"] == student.runs()[0].record["accuracy"]["test"]
+    assert results_of(study)["costs"][-1]["accuracy"] == student.runs()[0].record.test_accuracy
 
 
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         (["network.widths=[16,64,96]"], "the budget is 128.0 kB"),
-        (["budget.multiply_adds=1e6"], "1.0 M multiply-adds"),
+        (["budget.multiply_adds=1e6"], "1.0 M MACs"),
         (["fold=2"], "Choose from fold=0,1,all"),
         (["data.manifest=gone.csv"], "If it has moved"),
         (["out=s"], "teachers' own study"),
@@ -135,10 +135,10 @@ def test_another_corpus_than_ascs_own_needs_trust(study, shell):
 
 @pytest.mark.parametrize(("channels", "classes"), [(1, 2), (4, 10), (4, 50), (4, 527)])
 def test_the_default_student_is_within_the_budget(channels, classes):
-    [job] = Sweep(["experiment=student"]).jobs()
+    job = job_of(["experiment=student"])
     parts = job.settings.model_dump(include={"features", "normalisation", "network"})
     front_end = build("features", job.settings.features)
     shape = {"channels": channels, "frames": front_end.frames(1), "bands": front_end.bands, "classes": classes}
-    classifier = Classifier(Blueprint(**parts, **shape, clip_seconds=1, crop=None, bf16=False)).eval()
+    classifier = Classifier(ModelSpec(**parts, **shape, clip_seconds=1, crop=None, bf16=False)).eval()
     cost = cost_of(classifier, stored_weights(classifier, "float16"))
     assert 100_000 < cost.weight_bytes <= 128_000 and 1e6 < cost.multiply_adds <= 30e6

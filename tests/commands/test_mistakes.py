@@ -40,6 +40,8 @@ from tests.support import (
         (["data=tau2018"], "Did you mean tau20"),
         (["data.root=here"], "data=custom"),
         (["+trainer.callbacks=[a]"], "callbacks"),
+        (["callbacks=early_stopping", "holdout=0"], "would choose by the fold that scores"),
+        (["loss=balanced", "loss.weights=[1,2]"], "10 weights"),
         (["channels"], "NAME=VALUE"),
         (["wandb.project=données"], "\"wandb.project='données'\""),
     ],

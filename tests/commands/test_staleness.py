@@ -8,11 +8,10 @@ import timm
 import yaml
 
 import asc
-from asc.commands.sweep import Sweep
 from asc.models.backbone import Backbone
 from asc.user_code import code_checksums
 from tests.released.recordings import write_recordings
-from tests.support import QUICK, ROOT, custom, listed, read_rows, write_corpus, write_rows
+from tests.support import QUICK, ROOT, custom, job_of, listed, read_rows, write_corpus, write_rows
 
 FAST = ["wandb.mode=disabled", "trainer.max_epochs=1"]
 HERE = "import os, sys; sys.path.insert(0, os.getcwd()); sys.dont_write_bytecode = True"
@@ -154,5 +153,5 @@ def test_a_setting_without_effect_is_named(shell, corpus):
     )
     with pytest.raises(asc.AscError, match="sample_rate is for waveforms"):
         asc.extract(corpus.parent / "audio/0-0-0.wav", sample_rate=16_000)
-    assert Sweep([]).jobs()[0].settings.network["widths"] == [8, 16, 32, 64]
-    assert Sweep(listed(corpus)).jobs()[0].settings.network["widths"] == [32, 64, 128, 256]
+    assert job_of([]).settings.network["widths"] == [8, 16, 32, 64]
+    assert job_of(listed(corpus)).settings.network["widths"] == [32, 64, 128, 256]

@@ -42,7 +42,7 @@ def test_a_sweep_killed_again_and_again_ends_the_same(shell, sweep, undisturbed,
     for pattern, times in moments:
         assert shell.run("train", *sweep, prelude=killed_on_opening(pattern, times)).status == -9, pattern
     assert "interrupted" in shell.ok("status").out
-    assert "goes on after epoch" in shell.ok("train", *sweep).err
+    assert "resumes after epoch" in shell.ok("train", *sweep).err
     assert_same(shell.folder / "s", undisturbed)
 
 

@@ -11,8 +11,8 @@ from asc.data.corpora.esc50 import Esc50
 from asc.data.corpora.tau import Tau
 from asc.data.corpora.tut2016 import Tut2016
 from asc.data.folds import assign_folds
+from asc.data.index import list_recordings
 from asc.data.manifest import Clip
-from asc.data.survey import list_recordings
 from tests.support import write_rows
 
 
@@ -58,7 +58,7 @@ def test_tut2016_keeps_its_official_folds(real_data, tmp_path):
     assert len(labels) == 15 and "cafe/restaurant" in labels
 
 
-def test_esc50_keeps_official_folds_that_a_source_crosses(tmp_path, capsys):
+def test_esc50_keeps_official_folds_that_a_source_crosses(tmp_path, caplog):
     rows = [
         {"filename": f"{fold}.wav", "fold": fold, "target": 0, "category": f"c{fold % 2}", "src_file": max(fold, 2)}
         for fold in range(1, 6)
@@ -66,7 +66,7 @@ def test_esc50_keeps_official_folds_that_a_source_crosses(tmp_path, capsys):
     write_rows(tmp_path / "meta" / "esc50.csv", rows)
     clips = listed(Esc50(name="esc50", root=tmp_path))
     assert [(clip.filename, clip.fold) for clip in clips] == [(f"audio/{fold + 1}.wav", fold) for fold in range(5)]
-    assert "these groups cross them: 2" in capsys.readouterr().err
+    assert "these groups cross them: 2" in caplog.text
 
 
 @given(

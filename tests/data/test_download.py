@@ -139,23 +139,23 @@ def test_the_advice_after_a_refusal_works(server, offer, status):
     assert (other.folder / "a.txt").exists() and len(server.requests) == 2
 
 
-def test_clearing_removes_downloads_but_no_copy(server, offer, capsys):
+def test_clearing_removes_downloads_but_no_copy(server, offer, caplog):
     server.faults += [None, None, 404]
     unfinished = offer._replace(name="unfinished")
     with pytest.raises(AscError):
         fetch([offer, unfinished])
     copy = shutil.copytree(offer.folder, offer.folder.with_name("set-relabelled"))
     clear_downloads()
-    assert list(copy.parent.glob("*/")) == [copy] and "Kept" in capsys.readouterr().err
+    assert list(copy.parent.glob("*/")) == [copy] and "Kept" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["audio/0.bin", "my-labels.csv"])
-def test_clearing_keeps_a_corpus_that_the_user_changed(offer, name, capsys):
+def test_clearing_keeps_a_corpus_that_the_user_changed(offer, name, caplog):
     fetch([offer])
     (offer.folder / name).write_text("mine")
     clear_downloads()
     assert (offer.folder / name).read_text() == "mine" and (offer.folder / "audio/1.bin").exists()
-    assert f"{name} was added or changed" in capsys.readouterr().err
+    assert f"{name} was added or changed" in caplog.text
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
@@ -170,11 +170,11 @@ def test_the_demo_names_a_full_disk_and_can_be_cleared(own_cache):
     assert not list((own_cache / "demo").iterdir())
 
 
-def test_size_and_licence_come_first_and_a_small_disk_is_refused(server, offer, capsys):
+def test_size_and_licence_come_first_and_a_small_disk_is_refused(server, offer, caplog):
     huge = offer._replace(archives=(offer.archives[0]._replace(size=shutil.disk_usage("/").total * 1000),))
     with pytest.raises(AscError, match="free"):
         fetch([huge])
-    assert "Licence: free" in capsys.readouterr().err and not server.requests
+    assert "Licence: free" in caplog.text and not server.requests
 
 
 def test_a_kill_while_unpacking_is_not_taken_for_a_whole_corpus(server, shell, tmp_path):

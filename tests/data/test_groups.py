@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from asc import AscError
 from asc.data.corpora.custom import Custom
 from asc.data.groups import group_by_rule, infer_groups
+from asc.data.index import list_recordings
 from asc.data.manifest import Clip
-from asc.data.survey import list_recordings
 from tests.support import read_rows
 
 WORDS = ["monday", "harbour", "north", "elm", "lake", "quay", "late", "mill"]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from asc import AscError
 from asc.data import lists
 from asc.data.corpora.custom import Custom
-from asc.data.survey import list_recordings
+from asc.data.index import list_recordings
 
 CLEAN = """filename,label,group,fold,city
 a/1.wav,NA,g1,0,Lyon
@@ -84,9 +84,9 @@ def test_a_group_may_not_cross_the_test_split(tmp_path):
     assert "'park' is in the training split" in problem and "the test split" in problem
 
 
-def test_folds_counted_from_one_start_at_zero(tmp_path, capsys):
+def test_folds_counted_from_one_start_at_zero(tmp_path, caplog):
     assert [clip[3] for clip in read(tmp_path, "filename,label,fold\na,x,1\nb,y,2\n")[0]] == [0, 1]
-    assert "fold=0 to fold=1" in capsys.readouterr().err
+    assert "fold=0 to fold=1" in caplog.text
 
 
 @pytest.mark.parametrize(

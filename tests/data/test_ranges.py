@@ -3,7 +3,7 @@ import pytest
 
 from asc import AscError
 from asc.data.corpora.custom import Custom
-from asc.data.survey import survey_corpus
+from asc.data.index import index_corpus
 from tests.support import write_audio
 
 EXPECTED = [("walk.wav#t=1.5,3.5", "park"), ("walk.wav#t=61,63", "bus"), ("walk.wav#t=63,65", "bus")]
@@ -17,7 +17,7 @@ def folder(tmp_path):
 
 
 def clips_of(**settings):
-    survey = survey_corpus(Custom(name="custom", clip_seconds=2, **settings))
+    survey = index_corpus(Custom(name="custom", clip_seconds=2, **settings))
     survey.refuse_problems()
     assert len({clip.group for clip in survey.clips}) == 1
     return [(clip.filename, clip.label) for clip in survey.clips]
@@ -62,7 +62,7 @@ def test_other_headers_can_be_named_and_times_ignored(folder):
     ]:
         (folder / "list.csv").write_text(f"file,start,end,label\nwalk.wav,{times},park\nb.wav,{times},bus")
         assert (
-            len(survey_corpus(Custom(name="c", manifest=folder / "list.csv", clip_seconds=2, columns=columns)).clips)
+            len(index_corpus(Custom(name="c", manifest=folder / "list.csv", clip_seconds=2, columns=columns)).clips)
             == 36
         )
 
@@ -114,13 +114,13 @@ def test_times_are_never_passed_over(folder, header, problem):
         ),
     ],
 )
-def test_annotations_as_audacity_and_raven_save_them(folder, name, text, capsys):
+def test_annotations_as_audacity_and_raven_save_them(folder, name, text, caplog):
     write_audio(folder / "other.wav", np.zeros(4000), 4000)
     (folder / "labels").mkdir()
     (folder / "labels" / name).write_text(text, newline="")
     (folder / "labels/README.txt").write_text("Labelled in spring.")
     assert clips_of(root=folder, annotations=folder / "labels") == EXPECTED
-    assert "lack of annotations: 1 recording (other.wav)" in capsys.readouterr().err
+    assert "lack of annotations: 1 recording (other.wav)" in caplog.text
 
 
 def test_annotations_that_name_no_recording_or_two_are_refused(folder):

@@ -8,34 +8,32 @@ import yaml
 
 import asc
 from asc.audio.decoder import AudioFile
-from asc.components import build
 from asc.data.corpora.custom import Custom
-from asc.data.prepared import CorpusFeatures
-from asc.data.survey import survey_corpus
+from asc.data.corpus_features import CorpusFeatures
+from asc.data.index import index_corpus
 from asc.features.cache import clear_features
 from tests.support import ROOT, read_rows, sound, write_audio, write_rows
 
+CPU = torch.device("cpu")
 pytestmark = pytest.mark.usefixtures("own_cache")
 
 
 def prepared(manifest, **changes):
     """The corpus, with counts of its decodes and STFTs."""
-    front_end = build("features", yaml.safe_load((ROOT / "conf/features/yang2019.yaml").read_text()) | changes)
-    corpus = CorpusFeatures(
-        survey_corpus(Custom(name="custom", manifest=manifest)), front_end, [1, 2, 4], torch.device("cpu")
-    )
+    features = yaml.safe_load((ROOT / "conf/features/yang2019.yaml").read_text()) | changes
+    corpus = CorpusFeatures(index_corpus(Custom(name="custom", manifest=manifest)), features, [1, 2, 4])
     decodes, transforms, read = [], [], AudioFile.blocks
-    front_end.stft.register_forward_hook(lambda *_: transforms.append(1))
+    corpus.front_end.stft.register_forward_hook(lambda *_: transforms.append(1))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(AudioFile, "blocks", lambda *arguments: decodes.append(1) or read(*arguments))
-        assert corpus.manifest.clips
+        assert corpus.extract(CPU).clips
     return corpus, (len(decodes), len(transforms))
 
 
 def assert_serves_its_audio(corpus, **changes):
     for layout in (1, 2, 4):
-        maps = corpus.maps(layout)
-        expected = asc.extract([clip.path for clip in corpus.manifest.clips], channels=layout, **changes)
+        maps = corpus.table(layout, CPU)
+        expected = asc.extract([clip.path for clip in corpus.extract(CPU).clips], channels=layout, **changes)
         np.testing.assert_allclose(maps.gather(maps.first_frames, maps.frames), expected, atol=0.04)
 
 
@@ -99,7 +97,7 @@ def test_a_cache_cleared_in_use_is_never_misread(corpus):
     features, _ = prepared(corpus)
     clear_features()
     with pytest.raises(asc.AscError, match="cleared"):
-        features.maps(1)
+        features.table(1, CPU)
     write_rows(corpus.with_name("part.csv"), read_rows(corpus)[12:])
     prepared(corpus.with_name("part.csv"))
     prepared(corpus)  # the same clips, now in other rows

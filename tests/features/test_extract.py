@@ -3,10 +3,9 @@ import pytest
 import torch
 
 import asc
-from asc.commands.sweep import Sweep
 from asc.components import build
 from tests import reference
-from tests.support import RATE, sound, write_audio
+from tests.support import RATE, job_of, sound, write_audio
 
 
 @pytest.mark.parametrize(("channels", "method"), [(1, "ls"), (2, "ls"), (4, "ls"), (4, "pca"), (4, "apes")])
@@ -80,7 +79,7 @@ def test_wrong_calls_name_the_cause(arguments, options, message):
 
 @pytest.mark.parametrize("experiment", ["modern", "pretrained", "student"])
 def test_it_uses_the_settings_that_the_experiment_trains_with(experiment):
-    [job] = Sweep([f"experiment={experiment}"]).jobs()
+    job = job_of([f"experiment={experiment}"])
     front_end = build("features", job.settings.features)
     [expected] = front_end(front_end.to_input(sound(0), RATE), [4])
     np.testing.assert_array_equal(asc.extract(sound(0), RATE, channels=4, experiment=experiment), expected)

@@ -20,6 +20,7 @@ from tests.support import (
     SMALL_DEMO,
     Shell,
     killed_on_opening,
+    predicted,
     probabilities_in,
     read_rows,
     results_of,
@@ -109,7 +110,7 @@ def test_paths_arrays_tensors_and_batches_agree(model, clips):
     )
 
 
-def test_mono_audio_uses_the_mono_members_or_is_refused(paper_study, model, capsys):
+def test_mono_audio_uses_the_mono_members_or_is_refused(paper_study, model, caplog):
     mono = sound(0, channels=1)
     members = [asc.load(run, device="cpu") for run in paper_study.study.glob("runs/ch1-*")]
     expected = np.mean([member.predict_proba(mono, RATE) for member in members], 0)
@@ -121,7 +122,8 @@ def test_mono_audio_uses_the_mono_members_or_is_refused(paper_study, model, caps
         np.c_[mono, -mono],
     ):
         np.testing.assert_allclose(model.predict_proba(waveform, RATE), expected, atol=1e-3)
-        assert "mono members" in capsys.readouterr().err
+        assert "mono members" in caplog.text
+        caplog.clear()
         with pytest.raises(asc.AscError, match="needs stereo"):
             asc.load(paper_study.study / "runs/ch4-crop-fold0").predict(waveform, RATE)
     np.testing.assert_allclose(
@@ -132,11 +134,11 @@ def test_mono_audio_uses_the_mono_members_or_is_refused(paper_study, model, caps
         model.predict(sound(0, channels=4), RATE)
 
 
-def test_a_mono_or_silent_stretch_does_not_cost_the_recording(paper_study, capsys):
+def test_a_mono_or_silent_stretch_does_not_cost_the_recording(paper_study, caplog):
     model, stereo = asc.load(paper_study.study / "runs/ch2-crop-fold0"), sound(0)
     expected = model.predict_proba(stereo, RATE)
     np.testing.assert_allclose(model.predict_proba(np.vstack([stereo[:, [0, 0]], stereo]), RATE), expected, atol=1e-3)
-    assert "in 1 of 2 clips" in capsys.readouterr().err
+    assert "in 1 of 2 clips" in caplog.text
     assert model.predict(np.vstack([0 * stereo, stereo[:9000]]), RATE) in model.labels
 
 
@@ -162,7 +164,7 @@ def test_bad_files_are_named_and_the_rest_are_classified(paper_study, shell, cli
 def test_the_formats_and_the_four_submissions(paper_study, shell, model, clips):
     paths = [shutil.copy(clips[0][5 * number], shell.folder / f"{number}.wav") for number in range(3)]
     labels = model.predict(paths)
-    assert labels[0] in shell.ok("predict", paper_study.study, "0.wav").out
+    assert predicted(shell.ok("predict", paper_study.study, ".").out) == labels
     shell.ok("predict", paper_study.study, ".", "--output", "a.json")
     rows = json.loads((shell.folder / "a.json").read_text())
     np.testing.assert_allclose(
@@ -171,8 +173,8 @@ def test_the_formats_and_the_four_submissions(paper_study, shell, model, clips):
     dcase = shell.ok("predict", paper_study.study, ".", "--format", "dcase").out
     assert dcase == "".join(f"audio/{number}.wav\t{label}\n" for number, label in enumerate(labels))
 
-    counting = "import asc.inference.served as s; call = s.Served.__call__\n"
-    counting += "s.Served.__call__ = lambda *a: print('pass') or call(*a)"
+    counting = "import asc.inference.model as s; call = s.InferenceModel.__call__\n"
+    counting += "s.InferenceModel.__call__ = lambda *a: print('pass') or call(*a)"
     arguments = ["--format", "kaggle", "--system", "all", "--output", "out"]
     assert shell.ok("predict", paper_study.study, ".", *arguments, prelude=counting).out.count("pass") == 3 * 24
     for system in model.systems:

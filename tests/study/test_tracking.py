@@ -61,18 +61,18 @@ def settings(mode):
     return Tracking(mode=mode, project="asc", entity="me")
 
 
-def test_a_lost_server_delays_nothing_and_sync_makes_up_for_it(server, tmp_path, monkeypatch, capsys):
+def test_a_lost_server_delays_nothing_and_sync_makes_up_for_it(server, tmp_path, monkeypatch, caplog):
     with tracked(settings("online"), tmp_path, run_id="run") as run:
         server.down = True
         run.log({"late_metric": 1})
         started = time.monotonic()
     wandb.teardown()  # as when the process exits
     assert time.monotonic() - started < 20
-    assert "dashboard sync" in capsys.readouterr().err and "late_metric" not in server.received
+    assert "dashboard sync" in caplog.text and "late_metric" not in server.received
 
     server.down = False
     study = SimpleNamespace(folder=tmp_path, runs=lambda: [SimpleNamespace(folder=tmp_path, finished=True)])
-    monkeypatch.setattr("asc.study.folder.named_study", lambda _: study)
+    monkeypatch.setattr("asc.study.folder.Study.open", lambda _: study)
     monkeypatch.setenv("WANDB_MODE", "offline")
     monkeypatch.chdir(tmp_path)  # `wandb sync` writes its logs there
     assert dashboard.main(["sync"]) == 0

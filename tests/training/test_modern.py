@@ -9,14 +9,22 @@ import timm
 import torch
 
 import asc
-from asc.commands.sweep import Sweep
-from asc.inference.served import Served
+from asc.inference.model import InferenceModel
 from asc.models.backbone import Backbone
-from asc.models.classifier import Blueprint, Classifier
+from asc.models.classifier import Classifier, ModelSpec
 from asc.study.run import Run
-from asc.training.fit import assemble
 from asc.training.schedules import WarmCosine
-from tests.support import QUICK, assert_served_as_scored, killed_on_opening, listed, read_rows, results_of
+from tests.support import (
+    QUICK,
+    assert_served_as_scored,
+    data_of,
+    job_of,
+    killed_on_opening,
+    listed,
+    predicted,
+    read_rows,
+    results_of,
+)
 
 NO_HUB = "import os; os.environ.update(HF_HUB_OFFLINE='1', HF_HUB_CACHE='empty')"
 
@@ -30,11 +38,12 @@ def test_both_learn_with_pae_and_are_served_without_the_hub(shell, corpus):
     for experiment in ("modern", "pretrained"):
         shell.ok("train", *listed(corpus), *QUICK, f"experiment={experiment}", "channels=4", f"study={experiment}")
         [run] = (shell.folder / experiment / "runs").iterdir()
-        assert Run(run).record["accuracy"]["test"] > 0.9
+        assert Run(run).record.test_accuracy > 0.9
         assert_served_as_scored(shell, run, corpus.parent, prelude=NO_HUB)
     shell.ok("ensemble", "study=[modern,pretrained]", "forest.trees=5", "out=both/ensemble")
     assert list(results_of(shell.folder / "both")["members"]) == ["modern-ch4", "resnet18.a1_in1k-ch4"]
-    assert "bus" in shell.ok("predict", "both", corpus.parent / "audio/0-5-0.wav", prelude=NO_HUB).out
+    clips = [f"corpus/audio/{number}-5-0.wav" for number in range(3)]
+    assert predicted(shell.ok("predict", "both", *clips, prelude=NO_HUB).out) == ["bus", "park", "tram"]
 
 
 def test_a_killed_run_from_a_local_file_ends_as_an_undisturbed_one(shell, corpus):
@@ -44,7 +53,7 @@ def test_a_killed_run_from_a_local_file_ends_as_an_undisturbed_one(shell, corpus
     settings += ["module.weights=own.safetensors", "wandb.mode=disabled"]
     shell.ok("train", *settings, "study=a", prelude=NO_HUB)
     assert shell.run("train", *settings, "study=b", prelude=killed_on_opening(".checkpoint.pt", 2)).status == -9
-    assert "goes on after epoch 1" in shell.ok("train", *settings, "study=b").err
+    assert "resumes after epoch 1" in shell.ok("train", *settings, "study=b").err
     safetensors.torch.save_file(timm.create_model("test_resnet").state_dict(), shell.folder / "own.safetensors")
     assert "module.weights has changed" in shell.refuses("train", *settings, "study=a")
     first, second = (path.read_bytes() for path in shell.folder.glob("[ab]/runs/*/model.safetensors"))
@@ -74,11 +83,11 @@ def test_transformers_that_read_their_layers_weights_are_served_in_bf16(name, mo
     monkeypatch.setattr("asc.hardware.has_bf16", lambda _: True)
     small = partial(timm.create_model, **({"depth": 1} if "beit" in name else {"depths": (1, 1, 1, 1)}))
     monkeypatch.setattr(timm, "create_model", small)
-    [job] = Sweep(["experiment=pretrained", f"network.backbone={name}", "network.stages=[0]"]).jobs()
+    job = job_of(["experiment=pretrained", f"network.backbone={name}", "network.stages=[0]"])
     parts = job.settings.model_dump(include={"features", "normalisation", "network"})
-    blueprint = Blueprint(**parts, channels=1, frames=26, bands=128, classes=3, clip_seconds=0.6, crop=None, bf16=True)
-    classifier, maps = Classifier(blueprint).eval(), torch.randn(1, 1, 26, 128)
-    served = Served(blueprint, classifier.state_dict(), torch.device("cpu"))
+    spec = ModelSpec(**parts, channels=1, frames=26, bands=128, classes=3, clip_seconds=0.6, crop=None, bf16=True)
+    classifier, maps = Classifier(spec).eval(), torch.randn(1, 1, 26, 128)
+    served = InferenceModel(spec, classifier.state_dict(), torch.device("cpu"))
     torch.testing.assert_close(served(maps), classifier(maps), atol=0.05, rtol=0)
 
 
@@ -94,10 +103,9 @@ def test_the_rate_warms_up_and_falls_as_a_cosine():
 
 
 @pytest.mark.parametrize(("frames", "least", "examples"), [(10, 0, 54), (10, 100, 108), (96, 0, 18)])
-def test_an_epoch_covers_the_clips_and_a_small_corpus_is_repeated(corpus, tmp_path, frames, least, examples):
+def test_an_epoch_covers_the_clips_and_a_small_corpus_is_repeated(corpus, frames, least, examples):
     excerpts = [f"excerpts.frames={frames}", f"excerpts.least_per_epoch={least}"]
-    [job] = Sweep([*listed(corpus), "experiment=modern", *excerpts, "trainer.accelerator=cpu"]).jobs()
-    _, data, _ = assemble(job.settings, Run(tmp_path))
+    data = data_of([*listed(corpus), "experiment=modern", *excerpts])
     assert torch.cat([maps for maps, _ in data.train_dataloader()]).shape == (examples, 1, min(frames, 26), 128)
 
 
@@ -112,5 +120,5 @@ def test_any_experiment_switches_augmentations_on_and_off(shell, corpus):
     shell.ok("train", "-m", *settings, "+augment=[time_shift,spec_augment]", "augment.spec_augment.bands=0,0.9")
     losses = [read_rows(path)[0]["train/loss"] for path in shell.folder.glob("outputs/*/runs/*/curves.csv")]
     assert len(set(losses)) == 2
-    [job] = Sweep(["experiment=modern", "augment.mixup=null"]).jobs()
+    job = job_of(["experiment=modern", "augment.mixup=null"])
     assert job.settings.augment["mixup"] is None and job.settings.augment["spec_augment"]

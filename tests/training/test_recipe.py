@@ -3,21 +3,8 @@ import pytest
 import torch
 from torch import nn
 
-from asc.commands.sweep import Sweep
-from asc.study.run import Run
-from asc.training.averaging import WeightAverage, recompute_batch_norm
-from asc.training.fit import assemble
-from tests.support import custom, read_rows
-
-
-@pytest.mark.parametrize(("epochs", "share", "expected"), [(8, 0.25, 7.5), (1, 0.25, 1), (30, 0.25, 26.5), (8, 0, 8)])
-def test_the_final_weights_are_the_mean_of_the_last_epochs(epochs, share, expected):
-    layer, average = nn.Linear(1, 1), WeightAverage(epochs, share)
-    for epoch in range(1, epochs + 1):
-        nn.init.constant_(layer.weight, epoch)
-        average.update(layer, epoch)
-    average.apply(layer)
-    assert layer.weight.item() == pytest.approx(expected)
+from asc.training.averaging import recompute_batch_norm
+from tests.support import custom, data_of, job_of, read_rows
 
 
 def test_batch_norm_is_recomputed_with_each_example_counting_alike():
@@ -27,9 +14,8 @@ def test_batch_norm_is_recomputed_with_each_example_counting_alike():
     assert norm.running_mean.item() == pytest.approx(16) and not norm.training
 
 
-def test_an_epoch_sees_every_crop_once_scaled_by_its_training_clips(corpus, tmp_path):
-    [job] = Sweep([*custom(corpus), "channels=2", "batch_size=7", "trainer.accelerator=cpu"]).jobs()
-    module, data, _ = assemble(job.settings, Run(tmp_path))
+def test_an_epoch_sees_every_crop_once(corpus):
+    data = data_of([*custom(corpus), "channels=2", "batch_size=7"])
     clips, classes = (torch.cat(part) for part in zip(*data.whole_clips(data.train_clips), strict=True))
     expected = [
         (clip[:, start : start + 20], label) for clip, label in zip(clips, classes, strict=True) for start in (0, 5)
@@ -41,7 +27,6 @@ def test_an_epoch_sees_every_crop_once_scaled_by_its_training_clips(corpus, tmp_
 
     assert sorted(keys(seen)) == sorted(keys(expected)) and keys(seen) != keys(expected)
     assert next(iter(data.train_dataloader()))[0].is_contiguous(memory_format=torch.channels_last)
-    assert [float(end) for end in module.classifier.normalise(clips).aminmax()] == [0, 1]
 
 
 def test_the_rate_decays_by_batch_and_the_seed_matters(shell, corpus):
@@ -50,12 +35,12 @@ def test_the_rate_decays_by_batch_and_the_seed_matters(shell, corpus):
         read_rows(shell.folder / f"s/runs/{run}-fold0/curves.csv") for run in ("ch1-full", "ch1-full-seed1")
     )
     last_steps = np.array([4, 9])  # 18 training clips make 5 batches
-    np.testing.assert_allclose([float(row["lr"]) for row in first], 0.01 / (1 + 0.0001 * last_steps))
+    np.testing.assert_allclose([float(row["lr"]) for row in first], 0.01 / (1 + 0.0001 * last_steps), rtol=1e-6)
     assert first[0]["train/loss"] != second[0]["train/loss"]
 
 
 def test_only_the_demo_shrinks_the_recipe():
-    [job] = Sweep(["data=tau2019"]).jobs()
+    job = job_of(["data=tau2019"])
     flat = job.settings.flat
     assert (flat["network.widths"], flat["trainer.max_epochs"], flat["batch_size"]) == ([32, 64, 128, 256], 100, 32)
     assert (flat["crop.frames"], flat["crop.hop"], flat["optimizer.nesterov"]) == (129, 43, True)

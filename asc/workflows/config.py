@@ -1,19 +1,17 @@
-"""Hydra's command line: parsing it, composing configs from it, and putting its errors plainly."""
+"""Composing settings with Hydra, and putting its errors plainly."""
 
-import argparse
 import os
 import re
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel, ValidationError
@@ -29,57 +27,58 @@ _TEXTS = ("data.group_by", "data.columns.")  # a regular expression, or a header
 _READABLE = re.compile(r"""[\w,]*|'.*'|".*\"""", re.ASCII)
 
 
+@contextmanager
+def configs() -> Iterator[Any]:
+    """Hydra, set to asc's configs. Whatever state the caller's own Hydra had comes back afterwards."""
+    callers = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        with hydra.initialize_config_module("asc.conf", job_name="asc", version_base="1.3"):
+            yield GlobalHydra.instance().hydra
+    finally:
+        GlobalHydra.instance().hydra = callers
+
+
+def config_options(group: str, config_dir: str | os.PathLike[str] | None = None) -> list[str]:
+    """The choices of a config group, such as `data`."""
+    own = [path.stem for path in Path(config_dir, group).glob("*.yaml")] if config_dir else []
+    with configs() as instance:
+        return instance.config_loader.get_group_options(group) + own
+
+
 class Composer:
-    def __init__(self, config_name: str, arguments: Sequence[str]) -> None:
-        parser = _hydra_flags()
-        flags = parser.parse_intermixed_args(arguments)
+    """One of the configs in conf/, with overrides as a user types them.
+
+    Args:
+        config_name: "train", "ensemble" or "distill".
+        config_dir: A folder of the user's own configs.
+
+    Attributes:
+        overrides: With paths made absolute, and text quoted for Hydra.
+    """
+
+    def __init__(
+        self, config_name: str, overrides: Sequence[str] = (), config_dir: str | os.PathLike[str] | None = None
+    ) -> None:
         self.config_name = config_name
-        self.overrides = [_literal_path(override) for override in flags.overrides]
-        if flags.config_dir:
-            if not os.path.isdir(flags.config_dir):
-                raise AscError(f"--config-dir {flags.config_dir} does not exist.")
-            self.overrides.append(f"hydra.searchpath=[{quoted('file://' + os.path.abspath(flags.config_dir))}]")
-        self.multirun: bool = flags.multirun
-        GlobalHydra.instance().clear()
-        if flags.config_name:
-            raise AscError("Add your own configs with --config-dir DIR, and choose them as in experiment=NAME.")
-        self._check_syntax()
-        hydra.initialize_config_module("asc.conf", job_name=config_name, version_base="1.3")
-        self.loader = GlobalHydra.instance().config_loader()
-        if flags.cfg or flags.info or flags.hydra_help:
-            self._show(flags, parser)
-            sys.exit(0)
-        if flags.resolve or flags.package:
-            raise AscError("--resolve and --package go with --cfg job.")
+        self.overrides = [_literal_path(override) for override in overrides]
+        if config_dir:
+            if not os.path.isdir(config_dir):
+                raise AscError(f"--config-dir {config_dir} does not exist.")
+            self.overrides.append(f"hydra.searchpath=[{quoted('file://' + os.path.abspath(config_dir))}]")
+        parse(self.overrides)
 
-    def _show(self, flags: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
-        self.compose(self.overrides)  # a mistake is put plainly
-        instance = GlobalHydra.instance().hydra
-        assert instance is not None
-        if flags.cfg:
-            instance.show_cfg(self.config_name, self.overrides, flags.cfg, flags.package, flags.resolve)
-        elif flags.info:
-            instance.show_info(flags.info, self.config_name, self.overrides)
-        else:
-            instance.hydra_help(self.config_name, parser, flags)
-
-    def compose(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
+    def compose(self, overrides: Sequence[str]) -> DictConfig:
+        """The config with exactly these overrides, and Hydra's own section."""
         try:
-            return self.loader.load_configuration(self.config_name, list(overrides), mode)
+            with configs():
+                return hydra.compose(self.config_name, list(overrides), return_hydra_config=True)
         except (HydraException, OmegaConfBaseException) as error:
             raise AscError(self._plainly(error, overrides)) from error
 
     def settings(self, model: type[Settings], overrides: Sequence[str]) -> Settings:
-        return checked(model, self.compose(overrides))
-
-    def _check_syntax(self) -> None:
-        for override in self.overrides:
-            try:
-                OverridesParser.create().parse_overrides([override])
-            except OverrideParseException as error:
-                key, equals, value = override.partition("=")
-                advice = f'Quote the value: "{key}={quoted(value)}"' if equals else "Settings are typed as NAME=VALUE."
-                raise AscError(f"Hydra cannot read {override}. {advice}") from error
+        """The same, checked by a pydantic model."""
+        return checked(model, plain(self.compose(overrides)))
 
     def _plainly(self, error: Exception, overrides: Sequence[str]) -> str:
         message = str(error)
@@ -95,7 +94,8 @@ class Composer:
         return " ".join(filter(None, [message.partition("\n\n")[0], str(error.__cause__ or "").partition("\n")[0]]))
 
     def _advice(self, setting: str, overrides: Sequence[str]) -> str:
-        groups = self.loader.list_groups("")
+        with configs() as instance:
+            groups = instance.config_loader.list_groups("")
         choices = [override for override in overrides if key_of(override) in groups and "," not in override]
         known = [*groups, *flatten(plain(self.compose(choices)))]
         if setting.startswith(READING_SETTINGS) and "data=custom" not in overrides:
@@ -106,28 +106,40 @@ class Composer:
         return f" Did you mean {nested[0]}?" if nested else suggest(setting, known)
 
 
-def _hydra_flags() -> argparse.ArgumentParser:
-    """Hydra's own parser cannot be built on Python 3.14."""
-    parser = argparse.ArgumentParser("asc", usage="asc VERB [-m] [SETTING=VALUE ...]", add_help=False)
-    parser.add_argument("overrides", nargs="*", help="settings, as NAME=VALUE")
-    parser.add_argument("--multirun", "-m", action="store_true", help="run a sweep")
-    parser.add_argument("--run", "-r", action="store_false", dest="multirun", help="run one job (the default)")
-    parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"], help="print the settings")
-    parser.add_argument("--resolve", action="store_true", help="with --cfg: fill in interpolations")
-    parser.add_argument("--package", "-p", help="with --cfg: print only this section")
-    topics = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
-    parser.add_argument("--info", "-i", nargs="?", const="all", choices=topics, help="print how they are composed")
-    parser.add_argument("--config-dir", "-cd", help="add your own configs")
-    parser.add_argument("--config-name", "-cn", "--config-path", "-cp", help="not supported")
-    parser.add_argument("--hydra-help", action="store_true", help="print this help")
-    return parser
+def parse(overrides: Sequence[str]) -> list[Override]:
+    """In Hydra's grammar. A mistake is named, with the quoted form to type."""
+    parsed = []
+    with configs() as instance:
+        for override in overrides:
+            try:
+                parsed += OverridesParser.create(instance.config_loader).parse_overrides([override])
+            except OverrideParseException as error:
+                key, equals, value = override.partition("=")
+                advice = f'Quote the value: "{key}={quoted(value)}"' if equals else "Settings are typed as NAME=VALUE."
+                raise AscError(f"Hydra cannot read {override}. {advice}") from error
+    return parsed
 
 
-def checked(model: type[Settings], config: DictConfig) -> Settings:
-    return checked_values(model, plain(config))
+def as_override(name: str, *values: Any) -> str:
+    """Python values as Hydra's command line has them. Several make a sweep."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, Mapping):
+            return "{" + ",".join(f"{key}:{text(item)}" for key, item in value.items()) + "}"
+        if isinstance(value, list | tuple):
+            return "[" + ",".join(map(text, value)) + "]"
+        if isinstance(value, str | os.PathLike):
+            word = os.fspath(value)
+            return word if re.fullmatch(r"[A-Za-z][\w.-]*", word, re.ASCII) else quoted(word)
+        return "null" if value is None else str(value)
+
+    if not values:
+        raise AscError(f"{name} needs at least one value.")
+    return f"{name}={','.join(map(text, values))}"
 
 
-def checked_values(model: type[Settings], values: dict[str, Any], prefix: str = "") -> Settings:
+def checked(model: type[Settings], values: dict[str, Any], prefix: str = "") -> Settings:
+    """The values as a pydantic model. `prefix` is their place in the settings, for messages."""
     try:
         return model.model_validate(values)
     except ValidationError as error:
@@ -135,6 +147,7 @@ def checked_values(model: type[Settings], values: dict[str, Any], prefix: str = 
 
 
 def plain(config: DictConfig) -> dict[str, Any]:
+    """Resolved, as dicts and lists, without Hydra's own section."""
     with _naming_bad_values():
         values = {str(key): config[key] for key in config if key != "hydra"}
         return {
@@ -144,6 +157,7 @@ def plain(config: DictConfig) -> dict[str, Any]:
 
 
 def key_of(override: str) -> str:
+    """The setting that an override names."""
     return override.partition("=")[0].lstrip("+~")
 
 

@@ -1,37 +1,43 @@
-"""A training command's jobs: all composed before any starts, then handed to Hydra's launcher."""
+"""A training command's jobs: all are composed and checked before any starts."""
 
+import itertools
+import math
 import os
 import re
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.callbacks import Callbacks
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.plugins import Plugins
-from hydra.errors import HydraException
-from hydra.types import HydraContext, RunMode
-from omegaconf import read_write
-
-from asc.commands.composer import Composer, key_of, quoted
 from asc.errors import AscError
 from asc.files import fingerprint
 from asc.study.folder import OUTPUTS, Study
+from asc.study.run import Run
 from asc.study.settings import PATH_SETTINGS, RunSettings
+from asc.workflows.config import Composer, key_of, parse
 
 MOST_JOBS = 5000
 _LONGEST_NAME = 90
 
 
-@dataclass
+@dataclass(eq=False)
 class Job:
+    """One run that is asked for."""
+
     overrides: list[str]
     settings: RunSettings
     study: Study
+    title: str = ""  # in messages
+
+    @property
+    def run(self) -> Run:
+        """Its folder."""
+        return self.study.run(self.settings.name)
+
+    @property
+    def version(self) -> int:
+        """The format version of its study, which decides how its corpus is read."""
+        return self.settings.study_version or self.study.version
 
     @property
     def shared_overrides(self) -> list[str]:
@@ -41,38 +47,37 @@ class Job:
 
 
 class Sweep:
-    """Without `-m`, a sweep of one job."""
+    """The jobs that some overrides ask for: with `multirun` a grid, and otherwise one."""
 
     folder_option = "study"
 
-    def __init__(self, arguments: Sequence[str]) -> None:
-        self.composer = Composer("train", arguments)
+    def __init__(self, composer: Composer, multirun: bool = False) -> None:
+        self.composer, self.multirun = composer, multirun
         self._defaults: dict[tuple[str, ...], RunSettings] = {}
         self._moved: dict[Path, Path | None] = {}
 
     def names(self, setting: str) -> bool:
+        """Whether the user typed it."""
         return setting in map(key_of, self.composer.overrides)
 
     def jobs(self) -> list[Job]:
+        """Folds vary fastest, so that members finish one by one and share their features on the device."""
         overrides = self.composer.overrides
-        if not self.composer.multirun:
+        if not self.multirun:
             return [self.job(overrides)]
-        sweeper = self.composer.compose(overrides, RunMode.MULTIRUN).hydra.sweeper
-        if not sweeper._target_.endswith(".BasicSweeper"):
-            raise AscError("Sweeps are grids: only Hydra's basic sweeper is supported.")
-        implied = [f"{key}={values}" for key, values in (sweeper.params or {}).items() if not self.names(key)]
-        # Folds vary fastest, so that members finish one by one and share their features on the device.
-        ordered = sorted([*overrides, *implied], key=lambda override: key_of(override) == "fold")
-        try:
-            parsed = OverridesParser.create(self.composer.loader).parse_overrides(ordered)
-            [grid] = BasicSweeper.split_arguments(parsed, None)
-        except HydraException as error:
-            raise AscError(str(error)) from error
-        if len(grid) > MOST_JOBS:
-            raise AscError(f"This sweep has {len(grid):,} jobs; the limit is {MOST_JOBS:,}.")
-        return [self.job(overrides) for overrides in grid]
+        folds = [item for item in overrides if key_of(item) == "fold"]
+        grid = []
+        for choices in _grid([item for item in overrides if item not in folds]):
+            sweeper = self.composer.compose(choices).hydra.sweeper
+            if not sweeper._target_.endswith(".BasicSweeper"):
+                raise AscError("Sweeps are grids: only Hydra's basic sweeper is supported.")
+            implied = [f"{key}={values}" for key, values in (sweeper.params or {}).items() if not self.names(key)]
+            grid += [[*choices, *rest] for rest in _grid([*implied, *folds])]
+            _check_size(len(grid))
+        return [self.job(one) for one in grid]
 
     def job(self, overrides: Sequence[str]) -> Job:
+        """The job with exactly these overrides."""
         settings = self.composer.settings(RunSettings, overrides)
         folder = settings.study or self.default_folder(settings, overrides)
         if folder.is_file():
@@ -80,29 +85,8 @@ class Sweep:
         settings.study = folder.resolve()
         return Job(list(overrides), settings, Study(settings.study, self.folder_option))
 
-    def launch(self, jobs: Sequence[Job], task: Callable[..., Any], at_once: int) -> list[Any]:
-        """Run `task(folder, places, config)` for each job, through whichever launcher was chosen.
-
-        `places` is how many jobs may run side by side on this machine, by default `at_once`, with their locks in
-        `folder`. It is 0 where jobs take turns or a cluster places them.
-        """
-        logs = jobs[0].study.folder / "hydra" / f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{os.getpid()}"
-        config = self.composer.compose([*jobs[0].overrides, f"hydra.sweep.dir={quoted(str(logs))}"], RunMode.MULTIRUN)
-        options = config.hydra.launcher
-        places = min(at_once, len(jobs)) if options._target_.endswith((".JoblibLauncher", ".LocalLauncher")) else 0
-        if options._target_.endswith(".JoblibLauncher"):
-            if options.backend not in (None, "loky"):
-                raise AscError("Runs need processes of their own: leave hydra.launcher.backend at loky.")
-            with read_write(options):
-                places = options.n_jobs = min(options.n_jobs, len(jobs)) if options.n_jobs > 0 else places
-        context = HydraContext(self.composer.loader, Callbacks(config))
-        launcher = Plugins.instance().instantiate_launcher(
-            hydra_context=context, task_function=partial(task, logs, places), config=config
-        )
-        overrides = [[*job.overrides, f"study={quoted(str(job.study.folder))}"] for job in jobs]
-        return [result.return_value for result in launcher.launch(overrides, initial_job_idx=0)]
-
     def default_folder(self, settings: RunSettings, overrides: Sequence[str]) -> Path:
+        """Named after the data, the experiment and whatever else was changed."""
         words = [str(settings.data.get("name")), settings.experiment.name]
         folder = OUTPUTS / folder_name(words, self.changes(settings, overrides))
         if folder not in self._moved:
@@ -115,6 +99,28 @@ class Sweep:
         if choices not in self._defaults:
             self._defaults[choices] = self.composer.settings(RunSettings, choices)
         return {key: settings.flat.get(key) for key in sorted(settings.differences(self._defaults[choices].flat))}
+
+
+def _grid(overrides: Sequence[str]) -> list[list[str]]:
+    """Every combination. A setting that is given twice keeps its last values."""
+    axes = {}
+    for text, override in zip(overrides, parse(overrides), strict=True):
+        key = override.get_key_element()
+        if not override.is_sweep_override():
+            axes[key] = [text]
+        elif override.is_discrete_sweep():
+            axes[key] = [
+                f"{key}={value}" for value in itertools.islice(override.sweep_string_iterator(), MOST_JOBS + 1)
+            ]
+        else:
+            raise AscError(f"{text} is not a grid. Give its values, as in {key}=1,2,3.")
+    _check_size(math.prod(map(len, axes.values())))
+    return [list(one) for one in itertools.product(*axes.values())]
+
+
+def _check_size(jobs: int) -> None:
+    if jobs > MOST_JOBS:
+        raise AscError(f"This sweep has {jobs:,} jobs or more; the limit is {MOST_JOBS:,}.")
 
 
 def _moved_study(settings: RunSettings, prefix: str) -> Path | None:
@@ -136,12 +142,14 @@ def _moved_study(settings: RunSettings, prefix: str) -> Path | None:
 
 
 def folder_name(words: Sequence[str], changed: dict[str, Any]) -> str:
+    """Safe to type. A checksum is added where the words alone would not tell two studies apart."""
     words = list(words)
     for key, value in changed.items():
         path = Path(str(value))
-        words.append(
-            f"{key}-{value}" if key not in PATH_SETTINGS else path.parent.name if path.is_file() else path.name
-        )
+        if key in PATH_SETTINGS:
+            words.append(path.parent.name if path.is_file() else path.name)
+        else:
+            words.append(f"{key}-{value}")
     exact = "-".join(words)
     name = re.sub(r"[^\w.-]+", "_", exact, flags=re.ASCII)[:_LONGEST_NAME]
     return name if name == exact and not changed.keys() & PATH_SETTINGS else f"{name}-{fingerprint(changed)[:6]}"

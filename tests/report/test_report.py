@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from asc.scoring.dashboard import build_workspace
+from asc.report.dashboard import build_workspace
 from tests.support import SMALL_DEMO, results_of, sound, write_audio
 from tests.wandb_logs import offline_runs
 

@@ -1,4 +1,4 @@
-"""Sharing a machine: several jobs spread over its GPUs, or one model over several devices."""
+"""Where a run trains, and sharing a machine: several jobs spread over its GPUs, or one model over several devices."""
 
 import itertools
 import os
@@ -14,9 +14,25 @@ import torch
 from filelock import FileLock, Timeout
 
 from asc import hardware
+from asc.study.folder import Study
 from asc.study.run import Run
+from asc.study.settings import Precision, RunSettings
 
 _BYTES_PER_JOB = 6e9  # the full-length network peaks at about 5 GB on a CPU
+
+
+def device_of(settings: RunSettings) -> torch.device:
+    """The run's device on this machine."""
+    return hardware.choose_device(settings.trainer.accelerator)
+
+
+def precision_of(settings: RunSettings) -> Precision:
+    """`auto` is what the study's first run took, so that a study never mixes two."""
+    if settings.trainer.precision != "auto":
+        return settings.trainer.precision
+    assert settings.study is not None
+    native: Precision = "bf16-mixed" if hardware.has_bf16(device_of(settings)) else "32-true"
+    return Study(settings.study).precision_for(settings.name) or native
 
 
 def jobs_that_fit(device: torch.device, devices: int) -> int:
@@ -62,7 +78,7 @@ def other_ranks(run: Run, devices: int) -> Iterator[None]:
     share = max(1, threads // devices)
     os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port), LOCAL_RANK="0", OMP_NUM_THREADS=str(share))
     torch.set_num_threads(share)
-    command = [sys.executable, "-m", "asc.training.rank", str(run.folder)]
+    command = [sys.executable, "-m", "asc.workflows.rank", str(run.folder)]
     ranks = [
         subprocess.Popen(command, env=os.environ | {"LOCAL_RANK": str(rank)}, stdin=subprocess.PIPE)
         for rank in range(1, devices)

@@ -1,15 +1,13 @@
 """Choosing the default system and bounding the forests, on simulated members."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from scipy.special import softmax
 
-from asc.data.manifest import Clip, Manifest
-from asc.scoring import stacking
-from asc.scoring.stacking import ForestSettings, fit_forest
-from asc.scoring.systems import default_system, fit_system, plan_systems
+from asc.evaluation import stacking
+from asc.evaluation.members import Member, MemberPredictions
+from asc.evaluation.stacking import ForestSettings, fit_forest
+from asc.evaluation.systems import default_system, fit_system, plan_systems
 
 SETTINGS = ForestSettings(trees=20, min_leaf=2)
 
@@ -17,20 +15,14 @@ SETTINGS = ForestSettings(trees=20, min_leaf=2)
 def chosen(training_shift, test_shift):
     """Members whose classes are shifted are wrong in a way that only a forest can undo."""
     random, targets = np.random.default_rng(0), np.arange(400) % 4
-    clips = [
-        Clip(str(row), str(target), str(row), *(("train", row // 100) if row < 300 else ("test", None)))
-        for row, target in enumerate(targets)
-    ]
     shifted = (targets + np.repeat([training_shift, test_shift], [300, 100])) % 4
 
     def member():
         predictions = {fold: softmax(2 * np.eye(4)[shifted] + random.normal(size=(400, 4)), 1) for fold in range(3)}
-        return SimpleNamespace(on_all=False, uses_pae=False, folds=range(3), predictions=predictions)
+        return Member("member", "study", {}, False, predictions)
 
-    panel = SimpleNamespace(manifest=Manifest("simulated", True, 1, 3, list("0123"), clips), folds=[0, 1, 2])
-    vars(panel).update(
-        members=[member(), member()], cross_validated=False, out_of_fold=np.arange(300), scored=np.arange(300, 400)
-    )
+    folds = np.repeat([0, 1, 2, -1], 100)
+    panel = MemberPredictions([member(), member()], [0, 1, 2], 4, targets, np.arange(400), folds)
     systems = plan_systems(panel)
     for system in systems:
         fit_system(panel, system, SETTINGS, 0)

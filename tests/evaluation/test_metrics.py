@@ -6,8 +6,8 @@ from scipy.special import expit, softmax
 from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
 
+from asc.evaluation.metrics import Sample
 from asc.inference.forest import Forest
-from asc.scoring.metrics import Sample
 
 
 @pytest.mark.filterwarnings("ignore:y_pred contains classes", "ignore:A single label")

@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from importlib import resources
 from typing import Any
 
 import numpy as np
 import torch
-import yaml
 
 from asc.audio.channels import repair
 from asc.components import build
 from asc.errors import AscError
-from asc.features.frontend import LAYOUTS, MelFrontEnd
+from asc.features.frontend import CHANNEL_MODES, MelFrontEnd
 from asc.hardware import choose_device, map_on_cores
 from asc.inference.recording import Audio, Recording, as_batch, check_rate_is_used, name_of, open_recording
+from asc.workflows.config import Composer, as_override, plain
 
 LONGEST_SECONDS = 900  # the whole spectrum is held at once, about 3 MB a second
 
@@ -28,16 +27,26 @@ def extract(
     device: str | torch.device = "cpu",
     **features: Any,
 ) -> np.ndarray:
-    """(channels, frames, bands) in float32, before normalisation. A batch of equal lengths adds an axis.
+    """An experiment's features, before normalisation.
 
-    Further keywords change the experiment's feature settings, as in `pae="apes"`.
+    Args:
+        audio: A path, or a waveform: (samples,), (channels, samples) or (samples, channels). A list, or an array of
+            shape (batch, channels, samples), is a batch of recordings of equal length.
+        sample_rate: Of the waveforms, in Hz.
+        channels: The channel mode: 1 (mono), 2 (left, right) or 4 (primary and ambient pairs).
+        experiment: Whose feature settings to use.
+        device: Where to compute: "cpu", "cuda" or "cuda:N".
+        **features: Changes to those settings, as in `pae="apes"`.
+
+    Returns:
+        float32 of shape (channels, frames, bands). A batch adds a first axis.
     """
-    if channels not in LAYOUTS:
+    if channels not in CHANNEL_MODES:
         raise AscError(f"channels is 1, 2 or 4, not {channels!r}.")
     front_end = _front_end(experiment, choose_device(str(device)), **features)
 
     @torch.inference_mode()
-    def maps_of(source: Audio) -> np.ndarray:
+    def features_of(source: Audio) -> np.ndarray:
         with open_recording(source, sample_rate) as recording:
             if channels > 1 and recording.channels != 2:
                 has = "is mono" if recording.channels == 1 else f"has {recording.channels} channels"
@@ -45,17 +54,17 @@ def extract(
             waveform = _whole(recording, name_of(source))
         if channels == 1:
             waveform = repair(waveform)
-        [maps] = front_end(front_end.to_input(waveform, recording.sample_rate), [channels])
-        return maps.cpu().numpy()
+        [found] = front_end(front_end.to_input(waveform, recording.sample_rate), [channels])
+        return found.cpu().numpy()
 
     batch = as_batch(audio)
     check_rate_is_used([audio] if batch is None else batch, sample_rate)  # type: ignore[list-item]
     if batch is None:
-        return maps_of(audio)  # type: ignore[arg-type]
-    maps = list(map_on_cores(maps_of, batch))
-    if len({one.shape for one in maps}) != 1:
+        return features_of(audio)  # type: ignore[arg-type]
+    found = list(map_on_cores(features_of, batch))
+    if len({one.shape for one in found}) != 1:
         raise AscError("A batch needs one or more recordings of equal length. Extract others one by one.")
-    return np.stack(maps)
+    return np.stack(found)
 
 
 def _whole(recording: Recording, name: str) -> np.ndarray:
@@ -70,13 +79,5 @@ def _whole(recording: Recording, name: str) -> np.ndarray:
 
 @lru_cache(maxsize=8)
 def _front_end(experiment: str, device: torch.device, **changes: Any) -> MelFrontEnd:
-    return build("features", _feature_settings(experiment) | changes).to(device)
-
-
-def _feature_settings(experiment: str) -> dict[str, Any]:
-    """Read without Hydra, which is slow to import and keeps global state."""
-    files = {file.name.removesuffix(".yaml"): file for file in (resources.files("asc.conf") / "features").iterdir()}
-    if experiment not in files:
-        raise AscError(f"There is no experiment called {experiment}. Choose from {', '.join(sorted(files))}.")
-    settings = yaml.safe_load(files[experiment].read_bytes())
-    return _feature_settings(settings.pop("defaults")[0]) | settings if "defaults" in settings else settings
+    settings = Composer("train").compose([as_override("experiment", experiment)])
+    return build("features", plain(settings)["features"] | changes).to(device)

@@ -1,1 +1,0 @@
-"""Combiners, metrics and the report."""

@@ -1,0 +1,168 @@
+"""Fitting an ensemble's systems, scoring them, and writing the results."""
+
+import json
+import logging
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from filelock import FileLock
+from pydantic import Field, NonNegativeInt
+
+from asc.components import Section
+from asc.errors import AscError
+from asc.evaluation.stacking import ForestSettings
+from asc.evaluation.systems import default_system, fit_system, plan_systems
+from asc.files import shown
+from asc.outputs import Outputs
+from asc.progress import progress
+from asc.report.dashboard import log_ensemble
+from asc.report.page import render_report
+from asc.report.provenance import provenance
+from asc.report.results import gather_results
+from asc.report.wording import (
+    SYNTHETIC,
+    cautions,
+    headline,
+    scored_on,
+)
+from asc.study.ensemble_file import ensemble_file
+from asc.study.folder import OUTPUTS, Study
+from asc.study.members import StudyPredictions
+from asc.study.settings import Tracking
+from asc.study.sources import SOURCES_FILE, describe_sources
+from asc.workflows.config import Composer, checked
+
+logger = logging.getLogger(__name__)
+
+
+Rows = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Results:
+    """An ensemble's scores. Each table is a list of rows, which `pandas.DataFrame` takes as it is.
+
+    Attributes:
+        system: The name of the default system.
+        accuracy: The headline: its accuracy over clips, or where one group dominates, over groups. None if no
+            clip is held out.
+        interval: The 95% interval of `accuracy`.
+        cautions: Why the headline may promise too much.
+        systems: A row of scores for each system; `members` has the same for each member.
+        classes: The default system's accuracy for each class.
+        comparisons: Paired differences between settings.
+        path: The folder with model.safetensors, report.html and results.json.
+        raw: The contents of results.json.
+    """
+
+    system: str
+    accuracy: float | None
+    interval: tuple[float, float] | None
+    cautions: list[str]
+    systems: Rows = field(repr=False)
+    members: Rows = field(repr=False)
+    classes: Rows = field(repr=False)
+    comparisons: Rows = field(repr=False)
+    path: Path = field(repr=False)
+    raw: dict[str, Any] = field(repr=False)
+
+    def __repr__(self) -> str:
+        lines = [" ".join(headline(self.raw))] if self.raw["scored_on"] else []
+        if self.raw["synthetic"]:
+            lines.append(SYNTHETIC)
+        return f"<Results: {' '.join([*lines, scored_on(self.raw), *self.cautions])}>"
+
+
+class StudyChoice(Section):
+    """The settings that say which studies to use, and where the outcome goes."""
+
+    study: Path | Annotated[list[Path], Field(min_length=1)] | None
+    out: Path | None
+    partial: bool
+
+
+class EnsembleSettings(StudyChoice):
+    """Every setting of `asc ensemble`."""
+
+    force: bool
+    seed: NonNegativeInt
+    forest: ForestSettings
+    wandb: dict[str, Any]
+
+
+def open_studies(choice: StudyChoice) -> StudyPredictions:
+    """The members of the chosen studies."""
+    folders = choice.study if isinstance(choice.study, list) else [choice.study]
+    studies = list({study.folder: study for study in (Study.open(folder) for folder in folders)}.values())
+    logger.info(f"Study   {', '.join(map(str, studies))}{'' if choice.study else ' (trained last)'}")
+    return StudyPredictions(studies, choice.partial)
+
+
+def home_of(members: StudyPredictions) -> Path:
+    """Where the ensemble and the students go by default."""
+    if len(members.studies) == 1:
+        return members.studies[0].folder
+    return OUTPUTS.resolve() / "+".join(study.name for study in members.studies)[:200]
+
+
+def ensemble(composer: Composer) -> Results:
+    """Write the model file, results.json and the report, from the studies alone."""
+    settings = composer.settings(EnsembleSettings, composer.overrides)
+    members = open_studies(settings)
+    home = home_of(members)
+    name, folder = home.name, settings.out or home / "ensemble"
+    if folder.resolve().parent.name == "runs" and Study(folder.resolve().parent.parent).exists:
+        raise AscError(f"out={shown(folder)} is a run, which the ensemble would overwrite.")
+    outputs = result_files(folder, force=settings.force or not settings.out)
+    trained_with = members.members[0].first_run.settings
+    tracking = {
+        key: trained_with.get(f"wandb.{key}") if value is None else value for key, value in settings.wandb.items()
+    }
+    wandb_settings = checked(Tracking, tracking, "wandb.")
+
+    systems = plan_systems(members)
+    if len({member.folds for member in members.members}) > 1:
+        logger.info("The fold=all models form a system of their own; only models on the same folds can share a forest.")
+    with progress("Fitting the systems", len(systems)) as advance:
+        for system in systems:
+            fit_system(members, system, settings.forest, settings.seed)
+            advance(1)
+    default = default_system(members, systems, settings.forest, settings.seed)
+    results = gather_results(members, systems, default, home)
+    results["provenance"] = provenance(members, settings.model_dump(mode="json"), composer.overrides)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        outputs.write(folder / "model.safetensors", ensemble_file(members, systems, default))
+        outputs.write(folder / SOURCES_FILE, describe_sources(folder, members.runs))
+        write_results(outputs, folder, name, results, members)
+        log_ensemble(wandb_settings, folder, name, results)
+    return _summary(results, folder)
+
+
+def _summary(raw: dict[str, Any], folder: Path) -> Results:
+    def rows(key: str, column: str) -> Rows:
+        return [{column: name} | values for name, values in raw.get(key, {}).items()]
+
+    accuracy, interval = None, None
+    if raw["scored_on"]:
+        score, kind = raw["systems"][raw["default_system"]], "group_averaged_" if raw["groups"]["dominated"] else ""
+        accuracy, interval = score[f"{kind}accuracy"], tuple(score[f"{kind}interval"])
+    tables = rows("systems", "system"), rows("members", "member"), rows("classes", "label"), raw["comparisons"]
+    warnings = cautions(raw) if raw["scored_on"] else []
+    return Results(raw["default_system"], accuracy, interval, warnings, *tables, folder, raw)
+
+
+def result_files(folder: Path, force: bool) -> Outputs:
+    """The guard for an ensemble's folder."""
+    paths = [folder / name for name in ("model.safetensors", SOURCES_FILE, "results.json", "report.html")]
+    return Outputs("ensemble", paths, [], force, "force=true")
+
+
+def write_results(
+    outputs: Outputs, folder: Path, name: str, results: dict[str, Any], members: StudyPredictions
+) -> None:
+    """results.json and report.html."""
+    outputs.write(folder / "results.json", (json.dumps(results, indent=2, ensure_ascii=False) + "\n").encode())
+    outputs.write(folder / "report.html", render_report(name, results, members).encode())

@@ -1,0 +1,134 @@
+"""One run, from cached features to its model file and predictions."""
+
+import logging
+import platform
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import torch
+
+from asc import hardware
+from asc.data.corpus_features import CorpusFeatures
+from asc.data.datamodule import SceneDataModule
+from asc.errors import AscError
+from asc.files import write_array
+from asc.inference.cost import cost_of
+from asc.inference.model import InferenceModel
+from asc.inference.model_file import stored_weights
+from asc.models.backbone import Backbone
+from asc.progress import Advance, progress
+from asc.study.recorder import Diverged, RunRecorder
+from asc.study.run import Run
+from asc.study.settings import RunSettings
+from asc.study.tracking import tracked
+from asc.training.checks import check_serving
+from asc.training.module import SceneModule
+from asc.training.optimisation import make_optimizer, make_scheduler
+from asc.training.pretrained import PretrainedModule
+from asc.workflows.devices import device_of, other_ranks, precision_of
+from asc.workflows.parts import holdout_of, make_data, make_module, make_trainer, quiet_lightning
+from asc.workflows.sweep import Job
+
+logger = logging.getLogger(__name__)
+
+_LIBRARIES = ("asc-lab", "torch", "torchaudio", "pytorch-lightning", "numpy", "av", "soxr")
+
+
+@quiet_lightning()
+def dry_run(job: Job, corpus: CorpusFeatures) -> SceneModule:
+    """Build every part of a run, so that a wrong setting stops a sweep before its first model.
+
+    Any download of weights happens here, where the command was typed.
+    """
+    settings = job.settings
+    data, module = make_data(settings, corpus), make_module(settings)
+    module.build(data, bf16=precision_of(settings) == "bf16-mixed")
+    module.build_loss([1] * len(data.labels))
+    optimizer = make_optimizer(settings.optimizer, module.weight_groups(), module.device)
+    if settings.schedule:
+        make_scheduler(settings.schedule, optimizer, settings.trainer.max_epochs)
+    make_trainer(settings, job.run.folder)
+    check_serving(module.classifier, device_of(settings))
+    network = module.classifier.network
+    if isinstance(network, Backbone) and not isinstance(module, PretrainedModule):
+        logger.warning(f"{network.name} starts from random weights: only experiment=pretrained loads its own.")
+    if share := holdout_of(settings):
+        logger.info(
+            f"{settings.member} validates on {share:.0%} of its training groups, so that no callback sees the fold."
+        )
+    return module
+
+
+@quiet_lightning()
+def fit(settings: RunSettings, data: SceneDataModule, recorder: RunRecorder) -> SceneModule:
+    """Train, or resume from the last finished epoch."""
+    module, run = make_module(settings), recorder.run
+    trainer = make_trainer(settings, run.folder, [recorder])
+    trainer.fit(module, data, ckpt_path=run.checkpoint_file if recorder.curves else None, weights_only=True)
+    if len(recorder.curves) < settings.trainer.max_epochs and not (recorder.has_ended and settings.callbacks):
+        raise AscError(f"The trainer settings ended it after {len(recorder.curves)} epochs, before trainer.max_epochs.")
+    return module
+
+
+def train_run(job: Job, settings: RunSettings, corpus: CorpusFeatures) -> None:
+    """Train the job with these settled settings, score it and save it. The caller holds the run's lock."""
+    run, recorder, data = job.run, RunRecorder(job.run), make_data(settings, corpus)
+    if recorder.curves:
+        logger.info(f"{job.title} resumes after epoch {len(recorder.curves)}")
+    synthetic = corpus.index.corpus.synthetic
+    config = settings.model_dump(mode="json") | {"member": settings.member, "synthetic": synthetic}
+    identity: dict[str, Any] = {"name": run.name, "group": job.study.name, "job_type": "train", "config": config}
+    identity["tags"] = ["synthetic"] if synthetic else []
+    with (
+        tracked(settings.wandb, run.folder, run_id=recorder.tracking_id, **identity) as tracker,
+        progress(job.title, settings.trainer.max_epochs, len(recorder.curves)) as advance,
+    ):
+        recorder.report_to(tracker, advance)
+        with other_ranks(run, settings.trainer.devices):
+            module = fit(settings, data, recorder)
+        # All is saved before W&B is closed, which may take long.
+        record: dict[str, Any] = {"member": settings.member, "fold": settings.fold, "axes": settings.axes}
+        record |= {"overrides": job.shared_overrides, "seconds": round(recorder.seconds, 1)}
+        accuracy = _score_and_save(run, settings, module, data, record)
+        tracker.summary.update({f"final/{split}_accuracy": score for split, score in accuracy.items()})
+
+
+def classify(
+    model: InferenceModel, data: SceneDataModule, clips: np.ndarray, advance: Advance | None = None
+) -> np.ndarray:
+    """Probabilities, (clips, classes), for the clips with these numbers. `advance` is told each batch's share."""
+    batches = data.whole_clips(clips)
+    probabilities = torch.empty(len(clips), len(data.labels), device=data.table.device)
+    for rows, (features, _) in zip(probabilities.split(batches.batch_size), batches, strict=False):
+        rows.copy_(model(features))
+        if advance:
+            advance(1 / len(batches))
+    return probabilities.cpu().numpy()
+
+
+def _score_and_save(
+    run: Run, settings: RunSettings, module: SceneModule, data: SceneDataModule, record: dict[str, Any]
+) -> dict[str, float]:
+    """It is scored as the model file will serve it. Each split has its own batches, so none touches the other."""
+    manifest, table, classifier = data.manifest, data.table, module.classifier.eval()
+    weights = stored_weights(classifier, settings.stored_as)
+    model = InferenceModel(classifier.spec, weights, table.device)
+    held_out = {"val": manifest.val(settings.fold), "test": manifest.test}
+    probabilities = {split: classify(model, data, clips) for split, clips in held_out.items()}
+    numbers = [*map(torch.from_numpy, probabilities.values()), *weights.values()]
+    if not all(values.isfinite().all() for values in numbers):
+        raise Diverged("The final weights give NaN. Try a lower optimizer.lr.")
+    accuracy = {
+        split: float((probabilities[split].argmax(1) == manifest.targets[clips]).mean())
+        for split, clips in held_out.items()
+        if (manifest.targets[clips] >= 0).any()
+    }
+
+    module.save(run.model_file, run.name, settings.stored_as)
+    versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+    machine = {"hardware": hardware.describe(table.device), "precision": precision_of(settings), "versions": versions}
+    run.write_record(record | {"accuracy": accuracy, "cost": cost_of(classifier, weights)._asdict()} | machine)
+    write_array(run.example_file, table.gather(table.first_frames[:1], table.frames)[0].cpu().numpy())
+    run.write_predictions(manifest, np.concatenate([*held_out.values()]), np.concatenate([*probabilities.values()]))
+    return accuracy
