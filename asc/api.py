@@ -66,18 +66,24 @@ class Study:
             return ensemble(Composer("ensemble", [self._with(others), *_typed(overrides)]))
 
     def distill(
-        self, *others: PathLike, overrides: Overrides = (), trust: bool = False, verbose: bool = True
+        self,
+        *others: PathLike,
+        overrides: Overrides = (),
+        config_dir: PathLike | None = None,
+        trust: bool = False,
+        verbose: bool = True,
     ) -> "Study":
         """Train a small model to imitate this study's models, as `asc distill` does. Returns the student's study.
 
         Args:
             others: Further studies on the same clips, whose models teach too.
             overrides: Any setting of `asc distill`.
+            config_dir: A folder of your own configs.
             trust: Let the study run code from outside asc.
             verbose: Show messages and progress.
         """
         with _working(verbose):
-            return _study_of(Distillation([self._with(others), *_typed(overrides)], trust).run()[0])
+            return _study_of(Distillation([self._with(others), *_typed(overrides)], trust, config_dir).run()[0])
 
     def _with(self, others: Sequence[PathLike]) -> str:
         return as_override("study", [self.path, *map(Path, others)] if others else self.path)

@@ -15,7 +15,7 @@ from asc import hardware
 from asc.audio.channels import is_dual_mono, pick, repair
 from asc.audio.waveform import is_silent
 from asc.audio.windows import cut_clips
-from asc.errors import AscError
+from asc.errors import AscError, some_of
 from asc.inference.engine import Engine
 from asc.inference.model_file import Combination, read_for_use
 from asc.inference.recording import Audio, as_batch, check_rate_is_used, name_of, open_recording
@@ -100,6 +100,9 @@ class Predictor:
         self.clip_seconds: float = first.clip_seconds
         self.pick_channels: list[int] | None = first.pick_channels
         self._engine = Engine(description, tensors, device)
+
+    def __repr__(self) -> str:
+        return f"<Predictor {self.path}: {self.default_system}, for {some_of(self.labels)}>"
 
     def predict_proba(
         self, audio: Audio | Sequence[Audio], sample_rate: float | None = None, *, system: str | None = None

@@ -1,6 +1,7 @@
 """The LightningModule that trains a network to classify scenes."""
 
 import json
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +13,7 @@ import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torchmetrics import MeanMetric
 
 from asc.components import Spec, build
 from asc.data.datamodule import SceneDataModule
@@ -20,11 +22,13 @@ from asc.inference.model_file import save_classifier, stored_weights
 from asc.models.akcnn import AKCNN
 from asc.models.classifier import Classifier, ModelSpec
 from asc.models.graph import GraphNetwork, trace
-from asc.training.averaging import WeightAverage, recompute_batch_norm
+from asc.training.averaging import BatchNorm, WeightAverage, has_taken_last_step, recompute_batch_norm
 from asc.training.checks import check_logits
 from asc.training.graphs import Network, StepGraphs, step_graphs
 from asc.training.optimisation import Factory, make_optimizer, make_scheduler
 from asc.user_code import code_checksums
+
+logger = logging.getLogger(__name__)
 
 Batch = tuple[Tensor, Tensor]
 Part = nn.Module | Spec
@@ -80,10 +84,13 @@ class SceneModule(LightningModule):
         self._keep(optimizer=optimizer or {"_target_": "torch.optim.AdamW", "lr": 1e-3}, average_last=average_last)
         self._keep(normalisation=normalisation or {"_target_": "asc.models.normalisation.Standardise"})
         self._keep(cuda_graphs=cuda_graphs, compile=compile)
+        names = ("val/loss", "val/accuracy", "test/loss", "test/accuracy")
+        self._means: Any = nn.ModuleDict({name: MeanMetric(nan_strategy="disable") for name in names})
         self._average = WeightAverage()
         self._graphs: StepGraphs | None = None
         self._traced: tuple[Spec, dict[str, Tensor]] | None = None
-        self._is_final = self._synthetic = False
+        self._is_ready = self._is_final = self._synthetic = False
+        self._objects_not_given: list[str] = []  # parts that a checkpoint could not keep
 
     def forward(self, features: Tensor) -> Tensor:
         """Whole clips before normalisation, (batch, channels, frames, bands), to probabilities, (batch, classes)."""
@@ -100,7 +107,7 @@ class SceneModule(LightningModule):
             name: The model's name within the file.
             stored_as: "float16" halves the file.
         """
-        if not hasattr(self, "classifier"):
+        if not self._is_ready:
             raise AscError("There is nothing to save before the module has been trained.")
         spec, constants = self._portable_spec()
         weights = stored_weights(self.classifier, stored_as) | constants
@@ -131,15 +138,20 @@ class SceneModule(LightningModule):
 
     def setup(self, stage: str) -> None:
         data = self._data
-        if hasattr(self, "classifier"):
+        if self._is_ready:
             self._check_data(data)
         else:
             self.build(data, bf16=self.trainer.precision == "bf16-mixed")
             self.to(data.table.device).initialise(data)
+            self._is_ready = True
         if stage == "fit":
             if isinstance(self.classifier.network, GraphNetwork):
                 raise AscError(
                     "To train on from this checkpoint, give its network: load_from_checkpoint(path, network=...)."
+                )
+            for name in self._objects_not_given:
+                logger.warning(
+                    f"The checkpoint was trained with its own {name}. Unless you gave it again, it is not used."
                 )
             self.build_loss(np.bincount(data.manifest.targets[data.train_clips], minlength=len(self.labels)).tolist())
 
@@ -174,19 +186,21 @@ class SceneModule(LightningModule):
     def on_train_start(self) -> None:
         # Summed in place and logged once: logging each step would cost a GPU several percent.
         self._loss_sum = torch.zeros((), device=self.device)
+        self._batches, self._lr = 0, self.trainer.optimizers[0].param_groups[-1]["lr"]
+        # A layer that the user has put into evaluation mode is frozen, and keeps its statistics.
+        self._norms = [one for one in self.classifier.network.modules() if isinstance(one, BatchNorm) and one.training]
         if self._given["cuda_graphs"]:
             self._graphs = step_graphs(self._step_loss, self.classifier.network, self._given["compile"], self.trainer)
 
     def on_train_epoch_start(self) -> None:
         self._seed(stage=self.current_epoch + 1)
         self._loss_sum.zero_()
-        self._is_final = False
-        self.train()
+        self._batches, self._is_final = 0, False
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         loss = self._graphs(*batch) if self._graphs else self._step_loss(*batch, self.classifier.network)
         self._loss_sum += loss.detach()
-        self._batches, self._lr = batch_idx + 1, self.trainer.optimizers[0].param_groups[-1]["lr"]
+        self._batches, self._lr = self._batches + 1, self.trainer.optimizers[0].param_groups[-1]["lr"]
         return loss
 
     def optimizer_zero_grad(self, *args: Any) -> None:
@@ -199,8 +213,8 @@ class SceneModule(LightningModule):
 
     def on_train_epoch_end(self) -> None:
         self.log("lr", self._lr, sync_dist=True)
-        self.log("train/loss", self._loss_sum / self._batches, prog_bar=True, sync_dist=True)
-        self._update_average()
+        self.log("train/loss", self._loss_sum / max(self._batches, 1), prog_bar=True, sync_dist=True)
+        self._average.update(self, self.trainer, self._given["average_last"])
 
     def on_train_end(self) -> None:
         self._graphs = None
@@ -216,10 +230,11 @@ class SceneModule(LightningModule):
         return self(batch[0])
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if self.trainer.state.fn == "fit" and not self.trainer.state.finished and self._has_ended():
+        if has_taken_last_step(self.trainer):
             self._finalise()  # checkpoints are written before `on_train_end`
             checkpoint["state_dict"] = self.state_dict()
-        facts = {"labels": self.labels, "synthetic": self._synthetic, "is_final": self._is_final}
+        facts: dict[str, Any] = {"labels": self.labels, "synthetic": self._synthetic, "is_final": self._is_final}
+        facts["objects"] = [name for name in self._given if name not in (*self.hparams, "network")]
         checkpoint["asc"] = facts | {"spec": self.classifier.spec.model_dump(), "average": vars(self._average)}
         if not self.classifier.spec.network:
             with suppress(AscError):  # `load_from_checkpoint` then has to be given the network
@@ -236,11 +251,12 @@ class SceneModule(LightningModule):
             weights |= {f"classifier.{key}": tensor for key, tensor in stored["constants"].items()}
         self.labels, self._synthetic, self._is_final = stored["labels"], stored["synthetic"], stored["is_final"]
         vars(self._average).update(stored["average"])
-        if hasattr(self, "classifier"):
+        if self._is_ready:
             self.classifier.spec = ModelSpec(**spec)
             self._check_data(self._data)
         else:
             self._build_classifier(ModelSpec(**spec))
+            self._is_ready, self._objects_not_given = True, [name for name in stored["objects"] if name in self.hparams]
         own = self.state_dict()
         for key in [key for key in weights if key not in own and not key.startswith("classifier.")]:
             del weights[key]  # of the loss and the augmentations, which are only built for training
@@ -298,30 +314,17 @@ class SceneModule(LightningModule):
 
     def _score(self, split: str, features: Tensor, targets: Tensor) -> None:
         probabilities = self(features)
-        scores = {
-            f"{split}/loss": F.nll_loss(probabilities.clamp_min(1e-15).log(), targets),
-            f"{split}/accuracy": (probabilities.argmax(1) == targets).float().mean(),
-        }
-        self.log_dict(scores, batch_size=len(targets), prog_bar=True, sync_dist=True)
-
-    def _has_ended(self) -> bool:
-        trainer, epochs = self.trainer, self.current_epoch + 1
-        stopped = trainer.should_stop and epochs >= (trainer.min_epochs or 0)
-        out_of_epochs = trainer.is_last_batch and epochs == trainer.max_epochs
-        return stopped or out_of_epochs or 0 <= trainer.max_steps <= trainer.global_step
-
-    def _update_average(self, epochs_done: int | None = None) -> None:
-        epochs, share = self.trainer.max_epochs or -1, self._given["average_last"]
-        epochs_done = epochs_done or self.current_epoch + 1
-        if epochs > 0 and not self._is_final and epochs_done > epochs - np.ceil(share * epochs):
-            self._average.update(self, epochs_done)
+        losses = F.nll_loss(probabilities.clamp_min(1e-15).log(), targets, reduction="none")
+        for name, values in [(f"{split}/loss", losses), (f"{split}/accuracy", probabilities.argmax(1) == targets)]:
+            self._means[name].update(values.float())
+            self.log(name, self._means[name], batch_size=len(targets), prog_bar=True)
 
     def _finalise(self) -> None:
         if not self._is_final:
-            self._update_average(self.trainer.fit_loop.epoch_progress.current.ready)
+            self._average.update(self, self.trainer, self._given["average_last"])
             self._average.apply(self)
             self._seed(stage=(self.trainer.max_epochs or 0) + 1)
             batches = (self.classifier.normalise(features) for features, _ in self._data.training_batches())
             with self.trainer.precision_plugin.forward_context():
-                recompute_batch_norm(self.classifier.network, batches)
+                recompute_batch_norm(self.classifier.network, self._norms, batches)
             self._is_final = True

@@ -180,7 +180,7 @@ def _add_to_report(members: StudyPredictions, home: Path, study: Study) -> Rows:
 
 
 def _current_results(folder: Path, members: StudyPredictions) -> dict[str, Any]:
-    """The ensemble's results, if this release wrote them and they are those of the members's members and clips."""
+    """The ensemble's results, if this release wrote them and they are those of these members and clips."""
     names = [member.name for member in members.members if not (member.on_all and members.cross_validated)]
     with suppress(OSError, ValueError, KeyError):
         results = json.loads((folder / "results.json").read_bytes())

@@ -10,8 +10,8 @@ from tests.support import custom, data_of, job_of, read_rows
 def test_batch_norm_is_recomputed_with_each_example_counting_alike():
     norm, maps = nn.BatchNorm2d(1), torch.arange(33.0).reshape(33, 1, 1, 1).expand(33, 1, 2, 2)
     norm.running_mean.fill_(99)
-    recompute_batch_norm(norm, maps.split(32))
-    assert norm.running_mean.item() == pytest.approx(16) and not norm.training
+    recompute_batch_norm(norm, [norm], maps.split(32))
+    assert norm.running_mean.item() == pytest.approx(16) and norm.momentum == 0.1
 
 
 def test_an_epoch_sees_every_crop_once(corpus):
