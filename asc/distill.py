@@ -8,7 +8,7 @@ settings:
   channels    1, 2 or 4; by default the most that a teacher takes
   fold        by default all; without a test split also each fold, since only those students can be scored
   budget      null lifts the limits, budget.weight_bytes=128000 and budget.multiply_adds=30e6 (MACs per second)
-  partial     true goes on without the members whose runs are missing
+  partial     true continues without the members whose runs are missing
   data.root, data.manifest    where the audio is, if it has moved
 
 Any other setting of `asc.train experiment=student` works too. --trust lets the study run code from outside asc.

@@ -15,7 +15,7 @@ _BYTES_PER_COPY = 2**27
 
 
 class FeatureTable:
-    """One layout's features for a corpus: on the GPU where they fit, otherwise read from the memory-mapped cache."""
+    """A corpus's features in one channel mode: on the GPU where they fit, otherwise memory-mapped."""
 
     def __init__(self, store: FeatureStore, rows: np.ndarray, device: torch.device) -> None:
         self.device = device

@@ -34,6 +34,7 @@ class DurableCheckpointIO(TorchCheckpointIO):
     """Lightning's own stages a checkpoint in the temporary folder, and so is not atomic across file systems."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        """Write it whole or not at all."""
         buffer = io.BytesIO()
         torch.save(checkpoint, buffer)
         write_bytes(Path(path), buffer.getbuffer())
@@ -68,15 +69,19 @@ class RunRecorder(Checkpoint):  # Lightning calls a Checkpoint after the other c
         self._log_new_epochs(tracker)
 
     def state_dict(self) -> dict[str, Any]:
+        """What a resumed run needs."""
         return {"curves": self.curves, "id": self.tracking_id, "seconds": self.seconds, "has_ended": self.has_ended}
 
     def on_fit_start(self, trainer: Trainer, *_: Any) -> None:
+        """Keep a run stopped that was stopped."""
         trainer.should_stop = self.has_ended  # Lightning forgets an early stop
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        """Advance the progress."""
         self._advance(1 / trainer.num_training_batches)
 
     def on_train_epoch_end(self, trainer: Trainer, *_: Any) -> None:
+        """Check, save and then log the epoch."""
         metrics = trainer.callback_metrics
         validated = (trainer.current_epoch + 1) % (trainer.check_val_every_n_epoch or 1) == 0
         row = {"epoch": trainer.current_epoch + 1.0}

@@ -22,6 +22,7 @@ class Mixup(nn.Module):
         self.alpha = alpha
 
     def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The changed features and labels, in the shapes that they had."""
         if self.alpha == 0:
             return features, labels
         weight = _beta(self.alpha, features)
@@ -38,6 +39,8 @@ class SpecAugment(nn.Module):
         self.frames, self.bands = frames, bands
 
     def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The changed features and labels, in the shapes that they had."""
+
         def stretch(size: int, most: float) -> Tensor:
             width = most * size * _uniform(features)
             places = torch.arange(size, device=features.device) + 0.5 - (size - width) * _uniform(features)
@@ -59,6 +62,7 @@ class TimeShift(nn.Module):
         self.most, self.stretch = most, stretch
 
     def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The changed features and labels, in the shapes that they had."""
         frames = features.shape[2]
         shift, pace = (2 * _uniform(features).flatten(1) - 1 for _ in range(2))
         sources = (
@@ -76,6 +80,7 @@ class BandShift(nn.Module):
         self.most = most
 
     def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The changed features and labels, in the shapes that they had."""
         cells, bands = features.permute(0, 2, 3, 1), features.shape[3]
         shift = torch.randint(-self.most, self.most + 1, (len(features), 1, 1, 1), device=features.device)
         sources = (shift + torch.arange(bands, device=features.device)[:, None]).clamp(0, bands - 1)
@@ -91,6 +96,7 @@ class ChannelSwap(nn.Module):
         self.probability = probability
 
     def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The changed features and labels, in the shapes that they had."""
         if features.shape[1] == 1:
             return features, labels
         mirrored = features.unflatten(1, (-1, 2)).flip(2).flatten(1, 2)
@@ -109,6 +115,7 @@ class FreqMixStyle(nn.Module):
         self.alpha, self.probability = alpha, probability
 
     def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The changed features and labels, in the shapes that they had."""
         mean = features.mean((1, 2), keepdim=True)
         centred = features - mean
         deviation = centred.square().mean((1, 2), keepdim=True).sqrt() + _LEAST_DEVIATION
@@ -127,6 +134,7 @@ class Level(nn.Module):
         self.deviation = deviation
 
     def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The changed features and labels, in the shapes that they had."""
         return features + self.deviation * torch.randn(len(features), 1, 1, 1, device=features.device), labels
 
 
@@ -139,6 +147,7 @@ class LabelSmoothing(nn.Module):
         self.share = share
 
     def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The changed features and labels, in the shapes that they had."""
         return features, labels.lerp(labels.mean(1, keepdim=True), self.share)
 
 

@@ -33,6 +33,7 @@ class StepGraphs:
         self._recordings: dict[int, _Recording] = {}
 
     def __call__(self, features: Tensor, targets: Tensor) -> Tensor:
+        """One step's loss. The gradients are left in the weights."""
         if len(features) not in self._recordings:
             self._recordings[len(features)] = self._record(features.clone(), targets.clone())
         recording = self._recordings[len(features)]

@@ -137,6 +137,7 @@ class SceneModule(LightningModule):
     # Lightning's hooks.
 
     def setup(self, stage: str) -> None:
+        """Build and initialise the model when it first meets its data. Later data has to be of the same kind."""
         data = self._data
         if self._is_ready:
             self._check_data(data)
@@ -177,6 +178,7 @@ class SceneModule(LightningModule):
         self.augmentations = nn.ModuleList(made("augment", part) for part in self._given["augmentations"])
 
     def configure_optimizers(self) -> Any:
+        """The optimiser, and the scheduler if there is one."""
         optimizer = make_optimizer(self._given["optimizer"], self.weight_groups(), self.device)
         if not self._given["scheduler"]:
             return optimizer
@@ -184,6 +186,7 @@ class SceneModule(LightningModule):
         return {"optimizer": optimizer, "lr_scheduler": make_scheduler(self._given["scheduler"], optimizer, steps)}
 
     def on_train_start(self) -> None:
+        """Prepare the running sums, and on a GPU the recording of steps."""
         # Summed in place and logged once: logging each step would cost a GPU several percent.
         self._loss_sum = torch.zeros((), device=self.device)
         self._batches, self._lr = 0, self.trainer.optimizers[0].param_groups[-1]["lr"]
@@ -193,43 +196,53 @@ class SceneModule(LightningModule):
             self._graphs = step_graphs(self._step_loss, self.classifier.network, self._given["compile"], self.trainer)
 
     def on_train_epoch_start(self) -> None:
+        """Seed the epoch."""
         self._seed(stage=self.current_epoch + 1)
         self._loss_sum.zero_()
         self._batches, self._is_final = 0, False
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        """The loss of an augmented batch of windows."""
         loss = self._graphs(*batch) if self._graphs else self._step_loss(*batch, self.classifier.network)
         self._loss_sum += loss.detach()
         self._batches, self._lr = self._batches + 1, self.trainer.optimizers[0].param_groups[-1]["lr"]
         return loss
 
     def optimizer_zero_grad(self, *args: Any) -> None:
+        """As Lightning's, except for a replayed step."""
         if not self._graphs:  # a graph has already run the backward pass, and overwrites its gradients
             super().optimizer_zero_grad(*args)
 
     def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
+        """As Lightning's, except for a replayed step."""
         if not self._graphs:
             super().backward(loss, *args, **kwargs)
 
     def on_train_epoch_end(self) -> None:
+        """Log the epoch, and add its weights to the average."""
         self.log("lr", self._lr, sync_dist=True)
         self.log("train/loss", self._loss_sum / max(self._batches, 1), prog_bar=True, sync_dist=True)
         self._average.update(self, self.trainer, self._given["average_last"])
 
     def on_train_end(self) -> None:
+        """Take the final weights."""
         self._graphs = None
         self._finalise()
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        """Score whole clips."""
         self._score("val", *batch)
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
+        """Score whole clips."""
         self._score("test", *batch)
 
     def predict_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        """Probabilities, (batch, classes)."""
         return self(batch[0])
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Add what rebuilds the model without its data."""
         if has_taken_last_step(self.trainer):
             self._finalise()  # checkpoints are written before `on_train_end`
             checkpoint["state_dict"] = self.state_dict()
@@ -242,6 +255,7 @@ class SceneModule(LightningModule):
                 checkpoint["asc"] |= {"traced": spec.model_dump(), "constants": constants}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Rebuild the model, or check that it is the one that is there."""
         stored, weights = checkpoint["asc"], checkpoint["state_dict"]
         spec = stored["spec"]
         if self._given["network"] is None:

@@ -39,12 +39,14 @@ class PretrainedModule(SceneModule):
         self.weights, self.frozen, self.usual_size = weights, frozen, usual_size
 
     def build(self, data: SceneDataModule, bf16: bool) -> None:
+        """Also loads the backbone's weights."""
         super().build(data, bf16)
         if not isinstance(self.classifier.network, Backbone):
             raise AscError("experiment=pretrained needs network=timm; other networks train with experiment=modern.")
         self.classifier.network.load_pretrained(self.weights)
 
     def weight_groups(self) -> list[dict[str, Any]]:
+        """Freezes the first tensors, and gives each other matrix a group of its own."""
         backbone, channels = self.classifier.network, self.classifier.spec.channels
         tensors = list(backbone.body.parameters())
         for tensor in tensors[: int(self.frozen * len(tensors))]:

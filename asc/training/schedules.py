@@ -14,6 +14,7 @@ class InverseTime:
     decay: NonNegativeFloat
 
     def __call__(self, step: int, total: int) -> float:
+        """The factor on the learning rate."""
         return 1 / (1 + self.decay * step)
 
 
@@ -24,6 +25,7 @@ class WarmCosine:
     warm_up: Annotated[float, Field(ge=0, lt=1)]  # the share of the run over which the rate rises
 
     def __call__(self, step: int, total: int) -> float:
+        """The factor on the learning rate."""
         done = (step + 0.5) / total
         if done < self.warm_up:
             return done / self.warm_up

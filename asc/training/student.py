@@ -43,6 +43,7 @@ class StudentModule(SceneModule):
         self.teachers, self.teacher_share, self.temperature = teachers, teacher_share, temperature
 
     def setup(self, stage: str) -> None:
+        """For training, also joins each clip's label and soft targets."""
         super().setup(stage)
         if stage != "fit":
             return
@@ -55,9 +56,11 @@ class StudentModule(SceneModule):
             raise AscError("The teachers' soft targets are missing. `python -m asc.distill` writes them.")
 
     def soft_labels(self, targets: Tensor) -> Tensor:
+        """With teachers, clip numbers to (batch, 2 x classes): the label, then the soft targets."""
         return super().soft_labels(targets) if self.soft_targets is None else self.table[targets]
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """The labels' loss, blended with the divergence from the teachers."""
         if self.soft_targets is None:
             return super().criterion(logits, labels)
         own, taught = labels.chunk(2, 1)  # mixup has blended both alike

@@ -61,6 +61,7 @@ class StudentSweep(Sweep):
         self.home = home
 
     def default_folder(self, settings: RunSettings, overrides: Sequence[str]) -> Path:
+        """The data and the teachers are the study's, so they are not named."""
         changed = self.changes(settings, overrides)
         own = {key: value for key, value in changed.items() if not key.startswith(("data.", "module.teachers"))}
         return self.home / folder_name([settings.experiment.name], own)
