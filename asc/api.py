@@ -132,8 +132,8 @@ def fit(
             jobs = grid.jobs()
         if len({job.study.folder for job in jobs}) > 1:
             raise AscError("This sweep would make several studies. Call asc.fit once for each.")
-        if any(key_of(item).startswith(("hydra/launcher", "hydra.launcher")) for item in typed):
-            raise AscError("asc.fit trains in this process. For other launchers, use asc train.")
+        if any(key_of(item).startswith(("hydra/", "hydra.")) for item in typed):
+            raise AscError("asc.fit trains in this process. For Hydra's launchers and own settings, use asc train.")
         return _study_of(train(grid, jobs, corpora))
 
 

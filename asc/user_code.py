@@ -6,6 +6,7 @@ formatting and unrelated definitions do not count.
 
 import ast
 import inspect
+import logging
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ from typing import Any
 from asc.components import targets_in
 from asc.errors import AscError
 from asc.files import fingerprint
+
+logger = logging.getLogger(__name__)
 
 _LIBRARIES = ("asc", "torch", "torchaudio", "torchvision", "torchmetrics", "pytorch_lightning", "timm")
 _WHOLE_MODULE = "*"
@@ -59,21 +62,23 @@ def _reachable(first_module: str, first_name: str) -> set[str]:
         if item in seen or path is None:
             continue
         seen.add(item)
-        for statement in _statements(path, path.read_bytes()):
+        definitions = 0  # of this name so far: their order matters
+        for statement in _statements(path, _running_source(module, path)):
             defined = _defined_names(statement)
             if defined and name not in defined and name != _WHOLE_MODULE:
                 continue
+            definitions += name in defined
             is_import = isinstance(statement, ast.Import | ast.ImportFrom)
             for node in ast.walk(statement):
                 if isinstance(node, ast.Name):
-                    pending.append((module, node.id))
+                    pending.append((module, _WHOLE_MODULE if node.id == "globals" else node.id))
                 elif isinstance(node, ast.Import | ast.ImportFrom):
                     for bound, source, imported in _imports(node, module, path):
                         if not is_import or name in (bound, _WHOLE_MODULE) or bound == _WHOLE_MODULE:
                             found.add(f"{bound} = {source}.{imported}")
                             pending += [(source, imported), (f"{source}.{imported}", _WHOLE_MODULE)]
             if not is_import:
-                found.add(repr(_plain(statement)))
+                found.add(repr([definitions if name in defined else 0, _plain(statement)]))
     return found
 
 
@@ -97,19 +102,32 @@ def _source_file(module: str) -> Path | None:
     return Path(origin) if origin and origin.endswith(".py") and Path(origin).is_file() else None
 
 
+def _running_source(module: str, path: Path) -> bytes:
+    """The file as it was when asc first saw the module imported. Python runs that code until a reload."""
+    source, spec = path.read_bytes(), getattr(sys.modules.get(module), "__spec__", None)
+    if spec is None:
+        return source
+    running = vars(spec).setdefault("asc_source", source)  # a reload makes a new spec
+    if running != source and vars(spec).get("asc_noticed") != source:
+        vars(spec)["asc_noticed"] = source
+        logger.warning(f"{path} has changed since it was imported. The old code runs until you reload it or restart.")
+    return running
+
+
 @lru_cache(maxsize=64)
 def _statements(path: Path, source: bytes) -> list[ast.stmt]:
     try:
         body = ast.parse(source, path).body
     except SyntaxError as error:
         raise AscError(f"{path} is not valid Python: {error}") from error
-    return [one for one in body if not _is_docstring(one) and not _is_main_block(one)]
+    return [one for one in body if not _is_docstring(one) and not _is_for_show(one)]
 
 
 def _defined_names(statement: ast.stmt) -> set[str]:
     """Empty for a statement that may affect anything, which then always counts."""
     if isinstance(statement, _Definition):
-        return {statement.name}
+        # A decorator may enter it into a registry, from which anything can take it.
+        return set() if statement.decorator_list else {statement.name}
     if isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign):
         targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
         return {node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)}
@@ -141,5 +159,5 @@ def _is_docstring(node: Any) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _is_main_block(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'"
+def _is_for_show(statement: ast.stmt) -> bool:
+    return ast.unparse(statement).startswith(("if __name__ == '__main__'", "print(", "assert "))

@@ -112,7 +112,7 @@ def test_callbacks_loggers_and_a_loss_in_a_study_survive_a_kill_and_never_see_th
     assert float(curves[0]["train/loss"]) > 1.6 and float(curves[0]["clips"]) > 6, "the fold has 6 clips"
     assert read_rows(run / "csv/version_0/metrics.csv") and list(run.glob("tensorboard/version_0/events.*"))
 
-    for moment in [(".checkpoint.pt", 3), (".model.safetensors", 1)]:
+    for moment in [(".checkpoint.pt", 2), (".model.safetensors", 1)]:
         assert shell.run("train", *settings, "study=b", prelude=here + killed_on_opening(*moment)).status == -9
     shell.ok("train", *settings, "study=b", prelude=here)
     for name in ("model.safetensors", "curves.csv"):

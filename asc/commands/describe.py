@@ -93,7 +93,7 @@ def print_results(results: dict[str, Any]) -> None:
         ]
         print(table(["question", "answer", "points", "95% interval"], rows, text_columns=2))
         if all(one["seeds"] == 1 for one in results["comparisons"]):
-            print("\nThe spread between seeds is missing from these; it counts where both sides have several.")
+            print("\nThese intervals leave out the spread between seeds. To include it, train with seed=0,1,2.")
     if paper := results.get("paper"):
         print(f"\nTheirs, not measured here: {paper['source']}, on {paper['split']}.\n")
         print(

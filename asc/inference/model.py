@@ -11,6 +11,7 @@ from torch.nn.utils import fuse_conv_bn_eval, parametrize
 from asc import hardware
 from asc.models.classifier import Classifier, ModelSpec
 from asc.models.convolution import SameConv2d
+from asc.models.layers import set_memory_format
 
 
 class InferenceModel:
@@ -53,7 +54,8 @@ def frozen(spec: ModelSpec, weights: Mapping[str, Tensor]) -> Classifier:
     for module in classifier.modules():
         if spec.bf16 and isinstance(module, nn.Conv2d):
             module.bfloat16().float()  # so that hardware without bf16, and ONNX, use the very same weights
-    classifier.network.to(memory_format=torch.channels_last)
+    if spec.channels_last:
+        set_memory_format(classifier.network, torch.channels_last)
     return classifier.requires_grad_(False)
 
 

@@ -3,9 +3,8 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-import numpy as np
 import safetensors.torch
 import torch
 import xxhash
@@ -16,6 +15,7 @@ from asc.components import build, explain, resolve, targets_in
 from asc.errors import AscError
 from asc.files import write_bytes
 from asc.models.classifier import Classifier, ModelSpec
+from asc.models.graph import GraphNetwork
 from asc.user_code import code_checksums
 
 FORMAT_VERSION = 2  # version 1 had no pick_channels, code or features.max_frequency
@@ -111,7 +111,9 @@ def write_model_file(path: Path, description: Description, tensors: Mapping[str,
 
 def encode_model_file(description: Description, tensors: Mapping[str, Tensor]) -> bytes:
     """The bytes of a model file, with its format version and checksum."""
-    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    tensors = {
+        name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()
+    }
     described = description.model_dump(mode="json")
     header = {"version": FORMAT_VERSION, "checksum": _checksum(described, tensors), "description": described}
     return safetensors.torch.save(tensors, {"asc": json.dumps(header)})
@@ -148,15 +150,28 @@ def _require_valid_sizes(spec: ModelSpec, weights: Mapping[str, Tensor], path: P
         front_end.check_length(spec.clip_seconds)
         if (spec.frames, spec.bands) != (front_end.frames(spec.clip_seconds), front_end.bands):
             raise AscError("Its frames and bands are not those of its front end.")
-        if spec.network["_target_"] in _OWN_PARTS["network"]:
-            widest = max(max(tensor.shape, default=1) for tensor in weights.values()) if weights else 0
-            sizes = [spec.network.get(key, []) for key in ("widths", "width", "expansion")]
-            if spec.network["_target_"].endswith("YangCNN"):  # the small network narrows its own
-                sizes.append(spec.network.get("hidden", []))
-            if any(np.max(size, initial=0) > widest or np.size(size) > len(weights) for size in sizes):
-                raise AscError("Its network is larger than its weights.")
-    except (AscError, TypeError, ValueError) as error:
+        if spec.network["_target_"] in _OWN_PARTS["network"] - {"asc.models.backbone.Backbone"}:  # timm sets its sizes
+            with torch.random.fork_rng([]), _AllocationLimit(sum(tensor.numel() for tensor in weights.values())):
+                network = Classifier(spec).network
+            if isinstance(network, GraphNetwork):
+                network.check((spec.channels, spec.crop.frames if spec.crop else spec.frames, spec.bands), spec.classes)
+    except (AscError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise AscError(f"{path} describes a model that cannot be built. {error}") from error
+
+
+class _AllocationLimit(torch.overrides.TorchFunctionMode):
+    """Stops a layer that is far larger than the file, before it fills its memory with first weights."""
+
+    def __init__(self, stored_values: int) -> None:
+        super().__init__()
+        self._left = 2 * stored_values + 1000
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **(kwargs or {}))
+        self._left -= result.numel() if function is torch.empty else 0
+        if self._left < 0:
+            raise AscError("Its network is larger than its weights.")
+        return result
 
 
 def _require_own_parts(description: Description, path: Path) -> None:

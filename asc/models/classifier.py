@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from asc.audio.windows import LONGEST_CLIP, SHORTEST_CLIP, Window, window_starts
 from asc.components import Spec, build
 from asc.errors import AscError
+from asc.models.layers import set_memory_format
 
 _MOST_CELLS = 50_000_000  # of a clip's windows together, in one channel
 
@@ -26,7 +27,8 @@ class ModelSpec(BaseModel):
     network: Spec
     classes: PositiveInt
     bf16: bool  # it was trained so, and runs so wherever the hardware has it
-    pick_channels: list[NonNegativeInt] | None = None  # of a multichannel recorder
+    pick_channels: Annotated[list[NonNegativeInt], Field(min_length=1)] | None = None  # of a multichannel recorder
+    channels_last: bool = True  # faster, but a network that calls `view` may need torch's usual memory format
     code: dict[str, str] = {}  # a checksum for each part that is the user's own, by its target
 
 
@@ -53,7 +55,10 @@ class Classifier(nn.Module):
         self.normalise = build("normalisation", spec.normalisation, **shape)
         if network is None:
             network = build("network", spec.network, **shape, classes=spec.classes, cropping=spec.crop is not None)
-        self.network: Any = network.to(memory_format=torch.channels_last)
+        self.network: Any = network
+        set_memory_format(network, torch.channels_last if spec.channels_last else torch.contiguous_format)
+        if not spec.channels_last:
+            network.register_forward_pre_hook(_contiguous)
 
     def forward(self, features: Tensor) -> Tensor:
         """The features of whole clips, (batch, channels, frames, bands), to probabilities, (batch, classes)."""
@@ -61,3 +66,7 @@ class Classifier(nn.Module):
         windows = torch.stack([clips[:, start : start + self.window] for start in self.starts], 1)
         logits = self.network(windows.flatten(0, 1).permute(0, 3, 1, 2))
         return logits.float().softmax(-1).unflatten(0, (-1, len(self.starts))).mean(1)
+
+
+def _contiguous(network: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    return inputs[0].clone(memory_format=torch.contiguous_format)

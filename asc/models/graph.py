@@ -2,6 +2,7 @@
 
 import copy
 import operator
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -9,7 +10,9 @@ from torch import Tensor, nn
 
 from asc.components import Spec
 from asc.errors import AscError
+from asc.models.layers import set_memory_format
 
+_MOST_VALUES = 500_000_000  # in a step's result, for one example
 _ARITHMETIC = ("getitem", "add", "sub", "mul", "floordiv", "mod", "neg")  # of sizes, and taking a tuple apart
 _ALLOWED_PRIVATE = ("_to_copy", "_weight_norm", "_softmax", "_log_softmax", "_native_batch_norm_legit_no_training")
 _FORBIDDEN = ("from_file", "save", "set", "set_", "set_data", "resize", "resize_")  # these reach files or raw memory
@@ -53,12 +56,15 @@ class GraphNetwork(nn.Module):
 
         for name, operation, args, kwargs in self._steps:
             results[name] = operation(*value(args), **{key: value(item) for key, item in kwargs.items()})
-        return results[name]
+            if features.is_meta and isinstance(results[name], Tensor) and results[name].numel() > _MOST_VALUES:
+                raise ValueError(f"The step {name} of its network is too large.")
+        return results["logits"]
 
-    def to(self, *args: Any, **kwargs: Any) -> Any:
-        """Like any module's, but the weights keep the layout that they were traced in."""
-        kwargs.pop("memory_format", None)
-        return super().to(*args, **kwargs) if args or kwargs else self
+    def check(self, shape: tuple[int, int, int], classes: int) -> None:
+        """Follow the steps on shapes alone, for one example of (channels, frames, bands). The weights are lost."""
+        with suppress(NotImplementedError):  # torch does not know every operation's shapes
+            if self.to("meta")(torch.empty(1, *shape, device="meta")).shape != (1, classes):
+                raise ValueError("Its network does not give one logit for each class.")
 
 
 def trace(network: nn.Module, shape: tuple[int, int, int]) -> tuple[Spec, dict[str, Tensor]]:
@@ -72,7 +78,8 @@ def trace(network: nn.Module, shape: tuple[int, int, int]) -> tuple[Spec, dict[s
     """
     try:
         with torch.random.fork_rng([]), torch.inference_mode(False), torch.autocast("cpu", enabled=False):
-            copied = copy.deepcopy(network).cpu().eval().to(memory_format=torch.contiguous_format)
+            copied = copy.deepcopy(network).cpu().eval()
+            set_memory_format(copied, torch.contiguous_format)
             program = torch.export.export(
                 copied, (torch.zeros(2, *shape),), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}]
             )

@@ -6,6 +6,13 @@ from torch import Tensor, nn
 from asc.models.convolution import SameConv2d
 
 
+def set_memory_format(network: nn.Module, memory_format: torch.memory_format) -> None:
+    """Of the 2-D convolutions' weights. Unlike `to`, it passes over lazy layers and those of other dimensions."""
+    for weight in network.parameters():
+        if not nn.parameter.is_lazy(weight) and weight.ndim == 4:
+            weight.data = weight.data.to(memory_format=memory_format)
+
+
 def normalised_convolution(inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1) -> list[nn.Module]:
     """A padded convolution and its batch normalisation, which would cancel a bias."""
     if stride == 1 and groups == 1 and kernel > 1:

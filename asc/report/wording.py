@@ -48,8 +48,8 @@ def group_cautions(groups: dict[str, Any], on_test_split: bool) -> list[str]:
     if 2 * groups["single_files"] > groups["count"]:
         which = "the" if groups["kind"] == "file" else "most of the"
         lines.append(
-            f"Nothing tells where {which} files were recorded, so each counts as a place of its own. If several share "
-            "a place or a recording, the scores are too high: say so with data.group_by, and train again."
+            f"asc cannot tell where {which} files were recorded, so each counts as a place of its own. "
+            "If several share a place or a recording, the scores are too high: set data.group_by, and train again."
         )
     if groups["doubt"]:
         lines.append(f"{groups['doubt']} If they are one recording, the scores are too high: set data.group_by.")

@@ -130,6 +130,8 @@ class Study:
 
     def check_settings(self, settings: RunSettings) -> None:
         """Refuse a run whose settings differ from those that the study's work was done with."""
+        if Path(settings.data.get("manifest") or "").resolve() == self.folder / "clips.csv":
+            raise AscError(f"{self}/clips.csv is an input, and would be overwritten. Give another {self.option}=DIR.")
         own = self.run(settings.name)
         other = next((run for run in [own, *self.runs()] if run.holds_work), None)
         if other is None:
@@ -152,8 +154,8 @@ class Study:
     def adopt(self, manifest: Manifest, version: int) -> None:
         """Record the clips and folds, or refuse them if the study's work was done on others."""
         marker = self.folder / ".asc-study"
-        if not marker.exists() and not any(self.folder.glob("runs/*/run.json")):
-            for name in ("clips.csv", "plan.json", "study.json"):
+        if not marker.exists() and not (self.exists and any(self.folder.glob("runs/*/run.json"))):
+            for name in ("clips.csv", "plan.json", "study.json", "sources.json"):
                 if (self.folder / name).exists():
                     raise AscError(
                         f"{self} is not a study, and its {name} would be overwritten. Give another {self.option}=DIR."

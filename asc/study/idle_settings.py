@@ -21,6 +21,7 @@ def idle_settings(typed: Iterable[str], runs: Sequence[RunSettings], own_folds: 
         ("module.temperature", first.module.get("teachers", True), "only asc distill has teachers"),
         ("data.folds", not own_folds, "the corpus has folds of its own"),
         ("data.mirror", not first.data.get("root"), "nothing is downloaded for data.root"),
+        ("trainer.enable_checkpointing", False, "a run keeps its own; for more, add a ModelCheckpoint to callbacks"),
         ("speed.", on_gpu, "it is for a CUDA GPU"),
         ("speed.compile", first.speed.cuda_graphs or not on_gpu, "it needs speed.cuda_graphs"),
     ]

@@ -20,6 +20,7 @@ from asc.errors import AscError
 from asc.files import write_bytes
 from asc.progress import Advance
 from asc.study.run import Run
+from asc.training.averaging import has_taken_last_step
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ class DurableCheckpointIO(TorchCheckpointIO):
 
 
 class RunRecorder(Checkpoint):  # Lightning calls a Checkpoint after the other callbacks have closed the epoch
-    """Saves each epoch before it logs it, so that curves never run ahead of what a restart finds.
+    """Saves each epoch but the last before it logs it, so that a restart leaves no gap or repeat in the curves.
 
     Lightning's loggers cannot promise that order. Making a recorder reads the run's checkpoint, if it has a sound one.
     """
@@ -49,7 +50,7 @@ class RunRecorder(Checkpoint):  # Lightning calls a Checkpoint after the other c
     def __init__(self, run: Run) -> None:
         self.run = run
         self.curves: list[dict[str, float]] = []  # a row per finished epoch
-        self.tracking_id, self.has_ended = uuid.uuid4().hex[:12], False
+        self.tracking_id = uuid.uuid4().hex[:12]
         self._seconds_before, self._started = 0.0, time.monotonic()
         self._tracker: wandb.Run | None = None
         self._advance: Advance = lambda _: None
@@ -70,11 +71,7 @@ class RunRecorder(Checkpoint):  # Lightning calls a Checkpoint after the other c
 
     def state_dict(self) -> dict[str, Any]:
         """What a resumed run needs."""
-        return {"curves": self.curves, "id": self.tracking_id, "seconds": self.seconds, "has_ended": self.has_ended}
-
-    def on_fit_start(self, trainer: Trainer, *_: Any) -> None:
-        """Keep a run stopped that was stopped."""
-        trainer.should_stop = self.has_ended  # Lightning forgets an early stop
+        return {"curves": self.curves, "id": self.tracking_id, "seconds": self.seconds}
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
         """Advance the progress."""
@@ -88,11 +85,11 @@ class RunRecorder(Checkpoint):  # Lightning calls a Checkpoint after the other c
         for name in dict.fromkeys([*_FIRST_COLUMNS, *sorted(metrics)]):
             if name in metrics and (validated or not name.startswith("val/")):
                 row[name] = float(f"{float(metrics[name]):.7g}")
-        if not math.isfinite(row["train/loss"] + row.get("val/loss", 0)):
+        if not math.isfinite(row.get("train/loss", 0) + row.get("val/loss", 0)):
             raise Diverged(f"The loss became NaN or infinite in epoch {row['epoch']:g}. Try a lower optimizer.lr.")
         self.curves.append(row | {"epoch": trainer.current_epoch + 1})
-        self.has_ended = trainer.should_stop
-        trainer.save_checkpoint(self.run.checkpoint_file, weights_only=False)
+        if not has_taken_last_step(trainer):  # Lightning would not run the closing hooks from such a checkpoint
+            trainer.save_checkpoint(self.run.checkpoint_file, weights_only=False)
         if self._tracker:
             self._log_new_epochs(self._tracker)
 
@@ -109,11 +106,11 @@ class RunRecorder(Checkpoint):  # Lightning calls a Checkpoint after the other c
             logger.warning(f"The checkpoint of {self.run.name} is from asc 0.2.0 or older, so it starts again.")
             return
         state = checkpoint["callbacks"][self.state_key]
-        self.curves, self.tracking_id, self.has_ended = state["curves"], state["id"], state["has_ended"]
+        self.curves, self.tracking_id = state["curves"], state["id"]
         self._seconds_before = state["seconds"]
 
     def _log_new_epochs(self, tracker: wandb.Run) -> None:
         self.run.write_curves(self.curves)
         for row in self.curves[self._logged :]:
             tracker.log(row, step=int(row["epoch"]), commit=True)
-        self._logged = len(self.curves)
+        self._logged = max(self._logged, len(self.curves))

@@ -11,12 +11,14 @@ from asc.errors import AscError, some_of
 from asc.files import file_checksum, shown
 from asc.study.folder import Study
 from asc.study.run import Run
+from asc.study.settings import run_name
 from asc.text import command
 
 logger = logging.getLogger(__name__)
 
 SOURCES_FILE = "sources.json"
 FORMAT_VERSION = 1
+_WITHOUT_SOURCES = ("0.1.0", "0.2.0")
 
 
 def describe_sources(folder: Path, runs: Sequence[Run]) -> bytes:
@@ -28,14 +30,18 @@ def describe_sources(folder: Path, runs: Sequence[Run]) -> bytes:
         {"study": os.path.relpath(study, folder.resolve()), "data": Study(study).fingerprint, "runs": checksums}
         for study, checksums in studies.items()
     ]
-    return json.dumps({"version": FORMAT_VERSION, "studies": described}, indent=2).encode()
+    home = os.path.relpath(folder.resolve(), next(iter(studies)))  # which tells the folder from copies of it
+    return json.dumps({"version": FORMAT_VERSION, "folder": home, "studies": described}, indent=2).encode()
 
 
 def why_stale(folder: Path) -> str | None:
     """What has changed under an ensemble's folder or a student's study. Sources that are gone have not changed."""
     try:
-        sources = json.loads((folder / SOURCES_FILE).read_bytes())["studies"]
-    except (OSError, ValueError, KeyError, TypeError):
+        record = json.loads((folder / SOURCES_FILE).read_bytes())
+        sources = record["studies"]
+        if (folder / sources[0]["study"] / record["folder"]).resolve() != folder.resolve():
+            return None
+    except (OSError, ValueError, LookupError, TypeError):
         return _why_stale_without_sources(folder)
     for source in sources:
         study = Study((folder / source["study"]).resolve())
@@ -51,19 +57,30 @@ def why_stale(folder: Path) -> str | None:
             return f"{some_of(changed, 3)} in {study} {'has' if len(changed) == 1 else 'have'} been trained again"
         if not any(map(Path.exists, files.values())) and any(run.finished for run in study.runs()):
             return f"{study} now has other runs"
+        if study.has_teachers and (reason := why_stale(study.folder)):
+            return reason
     return None
 
 
 def _why_stale_without_sources(folder: Path) -> str | None:
-    """Studies of format version 1 recorded only the data. They change their version when they start anew."""
-    study, made_from = Study(folder.parent), None
+    """Before 0.3.0 nothing was recorded. But a run that it used, and that a later release trained, is another."""
+    study, student = Study(folder.parent), Study(folder)
     if not study.exists:
         return None
-    if Study(folder).has_teachers:
-        made_from = Study(folder).fingerprint
+    newer = {
+        run.name for run in study.runs() if run.finished and run.record.versions["asc-lab"] not in _WITHOUT_SOURCES
+    }
+    made_from, replaced = None, False
+    if student.has_teachers:
+        teachers = {path.stem for path in folder.glob("teachers/*.npy") if "-" not in path.stem}
+        present = {file_checksum(run.model_file) for run in study.runs() if run.finished}
+        made_from, replaced = student.fingerprint, bool(newer and teachers - present)
     with suppress(OSError, ValueError, KeyError, TypeError):
-        made_from = json.loads((folder / "results.json").read_bytes())["provenance"]["data_fingerprint"]
-    if made_from and (made_from != study.fingerprint or study.stored_version != 1):
+        results = json.loads((folder / "results.json").read_bytes())
+        made_from = results["provenance"]["data_fingerprint"]
+        used = {run_name(name, fold) for name, member in results["members"].items() for fold in member["folds"]}
+        replaced = bool(used & newer)
+    if made_from and (replaced or made_from != study.fingerprint or study.stored_version != 1):
         return f"{study} has been trained again"
     return None
 
@@ -74,7 +91,7 @@ def find_model_file(path: Path) -> Path:
     In a folder that is its own model, its student that trained on every clip, its ensemble's, or its only run's.
     """
     found = _model_in(path) if path.is_dir() else path
-    if found.name != "model.safetensors":
+    if found.resolve().name != "model.safetensors":
         return found
     folder = found.resolve().parent
     is_student = folder.parent.name == "runs" and Study(folder.parent.parent).has_teachers

@@ -26,6 +26,10 @@ class WeightAverage:
     def update(self, module: nn.Module, trainer: Trainer, share: float) -> None:
         """Add the module's weights, if this epoch is in the last `share` of all and is not in already."""
         epoch, epochs = trainer.fit_loop.epoch_progress.current.ready, trainer.max_epochs or -1
+        if trainer.max_steps > 0 and share:
+            epochs = math.ceil(
+                trainer.estimated_stepping_batches * trainer.accumulate_grad_batches / trainer.num_training_batches
+            )
         if epoch == self.last_epoch or epochs < 0 or epoch <= epochs - math.ceil(share * epochs):
             return
         self.count, self.last_epoch = self.count + 1, epoch
@@ -46,7 +50,9 @@ class WeightAverage:
 def has_taken_last_step(trainer: Trainer) -> bool:
     """Whether a running `fit` is about to end: by its epochs, by its steps, or because a callback has stopped it."""
     epochs = trainer.current_epoch + 1
-    stopped = trainer.should_stop and epochs >= (trainer.min_epochs or 0)
+    stopped = (
+        trainer.should_stop and epochs >= (trainer.min_epochs or 0) and trainer.global_step >= (trainer.min_steps or 0)
+    )
     out_of_epochs = trainer.is_last_batch and epochs == trainer.max_epochs
     is_fitting = trainer.state.fn == "fit" and not trainer.state.finished
     return is_fitting and (stopped or out_of_epochs or 0 <= trainer.max_steps <= trainer.global_step)

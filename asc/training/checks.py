@@ -15,7 +15,9 @@ def check_logits(classifier: Classifier) -> None:
     try:
         with torch.no_grad():
             device = next(iter(network.state_dict().values()), torch.empty(0)).device
-            logits = network.eval()(torch.zeros(1, spec.channels, classifier.window, spec.bands, device=device))
+            logits = network.eval()(
+                torch.zeros(1, classifier.window, spec.bands, spec.channels, device=device).permute(0, 3, 1, 2)
+            )
     except RuntimeError as error:
         raise AscError(
             f"The network cannot take {classifier.window} frames of {spec.bands} bands. "

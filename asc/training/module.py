@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from pytorch_lightning import LightningModule
+from pytorch_lightning.callbacks import StochasticWeightAveraging, WeightAveraging
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torchmetrics import MeanMetric
@@ -32,6 +33,7 @@ logger = logging.getLogger(__name__)
 
 Batch = tuple[Tensor, Tensor]
 Part = nn.Module | Spec
+_AVERAGING_CALLBACKS = (StochasticWeightAveraging, WeightAveraging)  # they set the weights in `on_train_end`
 
 
 class SceneModule(LightningModule):
@@ -84,12 +86,11 @@ class SceneModule(LightningModule):
         self._keep(optimizer=optimizer or {"_target_": "torch.optim.AdamW", "lr": 1e-3}, average_last=average_last)
         self._keep(normalisation=normalisation or {"_target_": "asc.models.normalisation.Standardise"})
         self._keep(cuda_graphs=cuda_graphs, compile=compile)
-        names = ("val/loss", "val/accuracy", "test/loss", "test/accuracy")
-        self._means: Any = nn.ModuleDict({name: MeanMetric(nan_strategy="disable") for name in names})
         self._average = WeightAverage()
         self._graphs: StepGraphs | None = None
         self._traced: tuple[Spec, dict[str, Tensor]] | None = None
         self._is_ready = self._is_final = self._synthetic = False
+        self._trained_on: set[str] = set()  # each a corpus's fingerprint and a fold
         self._objects_not_given: list[str] = []  # parts that a checkpoint could not keep
 
     def forward(self, features: Tensor) -> Tensor:
@@ -109,6 +110,7 @@ class SceneModule(LightningModule):
         """
         if not self._is_ready:
             raise AscError("There is nothing to save before the module has been trained.")
+        self._traced = None  # the network may have changed in more than its weights
         spec, constants = self._portable_spec()
         weights = stored_weights(self.classifier, stored_as) | constants
         save_classifier(Path(path).expanduser(), name, spec, weights, self.labels, self._synthetic)
@@ -136,25 +138,27 @@ class SceneModule(LightningModule):
 
     # Lightning's hooks.
 
+    def configure_callbacks(self) -> Any:
+        """Adds none. This is the last hook before the callbacks' `setup`, where some of them copy the model."""
+        if not hasattr(self, "classifier"):
+            self.build(self._data, bf16=self.trainer.precision == "bf16-mixed")
+        return []
+
     def setup(self, stage: str) -> None:
-        """Build and initialise the model when it first meets its data. Later data has to be of the same kind."""
+        """Initialise the model when it first meets its data. Later data has to be of the same kind."""
+        # Made anew each time: after `validate`, their states could not be updated in `fit`.
+        names = ("val/loss", "val/accuracy", "test/loss", "test/accuracy")
+        self._means: Any = nn.ModuleDict({name: MeanMetric(nan_strategy="disable") for name in names})
+        if self._is_ready and stage != "fit" and getattr(self.trainer, "datamodule", None) is None:
+            return  # the user's own batches
+        SceneModule.configure_callbacks(self)  # a subclass may have replaced it
         data = self._data
-        if self._is_ready:
-            self._check_data(data)
-        else:
-            self.build(data, bf16=self.trainer.precision == "bf16-mixed")
+        self._check_data(data)
+        if not self._is_ready:
             self.to(data.table.device).initialise(data)
             self._is_ready = True
         if stage == "fit":
-            if isinstance(self.classifier.network, GraphNetwork):
-                raise AscError(
-                    "To train on from this checkpoint, give its network: load_from_checkpoint(path, network=...)."
-                )
-            for name in self._objects_not_given:
-                logger.warning(
-                    f"The checkpoint was trained with its own {name}. Unless you gave it again, it is not used."
-                )
-            self.build_loss(np.bincount(data.manifest.targets[data.train_clips], minlength=len(self.labels)).tolist())
+            self._prepare_training(data)
 
     def build(self, data: SceneDataModule, bf16: bool) -> None:
         """Make `classifier` in the shape of the data, with fresh weights. This reads no audio."""
@@ -179,19 +183,16 @@ class SceneModule(LightningModule):
 
     def configure_optimizers(self) -> Any:
         """The optimiser, and the scheduler if there is one."""
-        optimizer = make_optimizer(self._given["optimizer"], self.weight_groups(), self.device)
+        optimizer = make_optimizer(
+            self._given["optimizer"], self.weight_groups(), self.device, bool(self.trainer.gradient_clip_val)
+        )
         if not self._given["scheduler"]:
             return optimizer
         steps = self.trainer.estimated_stepping_batches
         return {"optimizer": optimizer, "lr_scheduler": make_scheduler(self._given["scheduler"], optimizer, steps)}
 
     def on_train_start(self) -> None:
-        """Prepare the running sums, and on a GPU the recording of steps."""
-        # Summed in place and logged once: logging each step would cost a GPU several percent.
-        self._loss_sum = torch.zeros((), device=self.device)
-        self._batches, self._lr = 0, self.trainer.optimizers[0].param_groups[-1]["lr"]
-        # A layer that the user has put into evaluation mode is frozen, and keeps its statistics.
-        self._norms = [one for one in self.classifier.network.modules() if isinstance(one, BatchNorm) and one.training]
+        """On a GPU, prepare the recording of steps."""
         if self._given["cuda_graphs"]:
             self._graphs = step_graphs(self._step_loss, self.classifier.network, self._given["compile"], self.trainer)
 
@@ -220,8 +221,9 @@ class SceneModule(LightningModule):
 
     def on_train_epoch_end(self) -> None:
         """Log the epoch, and add its weights to the average."""
-        self.log("lr", self._lr, sync_dist=True)
-        self.log("train/loss", self._loss_sum / max(self._batches, 1), prog_bar=True, sync_dist=True)
+        if self._batches:  # a subclass's own `training_step` logs for itself
+            self.log("lr", self._lr, sync_dist=True)
+            self.log("train/loss", self._loss_sum / self._batches, prog_bar=True, sync_dist=True)
         self._average.update(self, self.trainer, self._given["average_last"])
 
     def on_train_end(self) -> None:
@@ -243,10 +245,12 @@ class SceneModule(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """Add what rebuilds the model without its data."""
-        if has_taken_last_step(self.trainer):
+        averaged_elsewhere = any(isinstance(one, _AVERAGING_CALLBACKS) for one in self.trainer.callbacks)  # type: ignore[attr-defined]
+        if has_taken_last_step(self.trainer) and not averaged_elsewhere:
             self._finalise()  # checkpoints are written before `on_train_end`
             checkpoint["state_dict"] = self.state_dict()
         facts: dict[str, Any] = {"labels": self.labels, "synthetic": self._synthetic, "is_final": self._is_final}
+        facts["trained_on"] = sorted(self._trained_on)
         facts["objects"] = [name for name in self._given if name not in (*self.hparams, "network")]
         checkpoint["asc"] = facts | {"spec": self.classifier.spec.model_dump(), "average": vars(self._average)}
         if not self.classifier.spec.network:
@@ -264,6 +268,7 @@ class SceneModule(LightningModule):
             spec = stored["traced"]
             weights |= {f"classifier.{key}": tensor for key, tensor in stored["constants"].items()}
         self.labels, self._synthetic, self._is_final = stored["labels"], stored["synthetic"], stored["is_final"]
+        self._trained_on |= set(stored["trained_on"])
         vars(self._average).update(stored["average"])
         if self._is_ready:
             self.classifier.spec = ModelSpec(**spec)
@@ -292,6 +297,20 @@ class SceneModule(LightningModule):
                 self.hparams[name] = json.loads(json.dumps(value))
         self._log_hyperparams = True
 
+    def _prepare_training(self, data: SceneDataModule) -> None:
+        if isinstance(self.classifier.network, GraphNetwork):
+            raise AscError(
+                "To train on from this checkpoint, give its network: load_from_checkpoint(path, network=...)."
+            )
+        for name in self._objects_not_given:
+            logger.warning(f"The checkpoint was trained with its own {name}. Unless you gave it again, it is not used.")
+        self.build_loss(np.bincount(data.manifest.targets[data.train_clips], minlength=len(self.labels)).tolist())
+        self._trained_on.add(f"{data.manifest.fingerprint} {data.fold}")
+        # Summed in place and logged once: logging each step would cost a GPU several percent.
+        self._loss_sum, self._batches = torch.zeros((), device=data.table.device), 0
+        # A layer that the user has put into evaluation mode is frozen, and keeps its statistics.
+        self._norms = [one for one in self.classifier.network.modules() if isinstance(one, BatchNorm) and one.training]
+
     def _seed(self, stage: int) -> None:
         """Stage 0 draws the weights, and stage n the nth epoch. No random state carries over."""
         if self._given["seed"] is not None:
@@ -300,14 +319,23 @@ class SceneModule(LightningModule):
 
     def _build_classifier(self, spec: ModelSpec) -> None:
         network = self._given["network"]
-        self.classifier = Classifier(spec, network if isinstance(network, nn.Module) else None)
-        check_logits(self.classifier)
+        classifier = Classifier(spec, network if isinstance(network, nn.Module) else None)
+        try:
+            check_logits(classifier)
+        except AscError as error:
+            if not spec.channels_last or "view size is not compatible" not in str(error):
+                raise
+            return self._build_classifier(spec.model_copy(update={"channels_last": False}))
+        self.classifier = classifier
 
     def _check_data(self, data: SceneDataModule) -> None:
         own = vars(self.classifier.spec) | {"labels": self.labels}
         for name, value in (data.clip_facts | {"labels": data.labels}).items():
             if own[name] != value:
                 raise AscError(f"This module was made for {name}={own[name]}, and the data has {value}.")
+        corpus = data.manifest.fingerprint
+        if data.fold != "all" and any(one.startswith(corpus) for one in self._trained_on - {f"{corpus} {data.fold}"}):
+            logger.warning(f"This module has trained on fold {data.fold}, so its scores there are too high.")
 
     def _portable_spec(self) -> tuple[ModelSpec, dict[str, Tensor]]:
         """The spec with a network that can be built from it, and the weights that this adds."""
@@ -318,7 +346,7 @@ class SceneModule(LightningModule):
             self.classifier.network, (spec.channels, self.classifier.window, spec.bands)
         )
         constants = {f"network.{key}": tensor for key, tensor in self._traced[1].items()}
-        return spec.model_copy(update={"network": self._traced[0], "bf16": False}), constants
+        return spec.model_copy(update={"network": self._traced[0], "bf16": False, "channels_last": False}), constants
 
     def _step_loss(self, features: Tensor, targets: Tensor, network: Network) -> Tensor:
         features, labels = self.classifier.normalise(features), self.soft_labels(targets)
@@ -341,4 +369,4 @@ class SceneModule(LightningModule):
             batches = (self.classifier.normalise(features) for features, _ in self._data.training_batches())
             with self.trainer.precision_plugin.forward_context():
                 recompute_batch_norm(self.classifier.network, self._norms, batches)
-            self._is_final = True
+            self._is_final, self._traced = True, None

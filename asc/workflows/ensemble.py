@@ -30,7 +30,7 @@ from asc.study.ensemble_file import ensemble_file
 from asc.study.folder import OUTPUTS, Study
 from asc.study.members import StudyPredictions
 from asc.study.settings import Tracking
-from asc.study.sources import SOURCES_FILE, describe_sources
+from asc.study.sources import SOURCES_FILE, describe_sources, why_stale
 from asc.workflows.config import Composer, checked
 
 logger = logging.getLogger(__name__)
@@ -96,6 +96,9 @@ def open_studies(choice: StudyChoice) -> StudyPredictions:
     folders = choice.study if isinstance(choice.study, list) else [choice.study]
     studies = list({study.folder: study for study in (Study.open(folder) for folder in folders)}.values())
     logger.info(f"Study   {', '.join(map(str, studies))}{'' if choice.study else ' (trained last)'}")
+    for study in studies:
+        if study.has_teachers and (reason := why_stale(study.folder)):
+            raise AscError(f"{study} is out of date: {reason}. Delete it, and run asc distill again.")
     return StudyPredictions(studies, choice.partial)
 
 
@@ -114,7 +117,7 @@ def ensemble(composer: Composer) -> Results:
     name, folder = home.name, settings.out or home / "ensemble"
     if folder.resolve().parent.name == "runs" and Study(folder.resolve().parent.parent).exists:
         raise AscError(f"out={shown(folder)} is a run, which the ensemble would overwrite.")
-    outputs = result_files(folder, force=settings.force or not settings.out)
+    outputs = result_files(folder, force=settings.force or (not settings.out and _holds_results(folder)))
     trained_with = members.members[0].first_run.settings
     tracking = {
         key: trained_with.get(f"wandb.{key}") if value is None else value for key, value in settings.wandb.items()
@@ -139,6 +142,11 @@ def ensemble(composer: Composer) -> Results:
         write_results(outputs, folder, name, results, members)
         log_ensemble(wandb_settings, folder, name, results)
     return _summary(results, folder)
+
+
+def _holds_results(folder: Path) -> bool:
+    """A study's own ensemble is replaced even where the guard does not know it, as after a move to another machine."""
+    return (folder / "results.json").is_file() and b'"default_system"' in (folder / "results.json").read_bytes()
 
 
 def _summary(raw: dict[str, Any], folder: Path) -> Results:

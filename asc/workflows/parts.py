@@ -77,6 +77,10 @@ def make_module(settings: RunSettings) -> SceneModule:
         "cuda_graphs": all_ours if speed.cuda_graphs == "auto" else speed.cuda_graphs,
         "compile": speed.compile if all_ours else speed.compile is True,
     }
+    if taken := sorted(options.keys() & settings.module.keys()):
+        raise AscError(
+            f"module.{taken[0]} follows from the run's other settings, which `--cfg job` lists. Set it there."
+        )
     if teachers := settings.module.get("teachers"):
         assert settings.study is not None
         path = Study(settings.study).soft_targets_file(teachers, settings.fold)
@@ -90,6 +94,8 @@ def make_trainer(settings: RunSettings, folder: Path, callbacks: Sequence[Callba
     for name in given.keys() & {"callbacks", "logger"}:
         if given[name]:
             raise AscError(f"Instead of trainer.{name}, choose from {name}=..., or add +{name}.NAME._target_=CLASS.")
+    if given.get("fast_dev_run"):
+        raise AscError("A run has to finish, so it cannot take trainer.fast_dev_run. Try debug=quick.")
     callbacks = [*(build(f"callbacks.{name}", spec) for name, spec in settings.callbacks.items() if spec), *callbacks]
     loggers = [build(f"logger.{name}", spec, save_dir=str(folder)) for name, spec in settings.logger.items() if spec]
     device, devices = device_of(settings), settings.trainer.devices

@@ -46,8 +46,9 @@ def dry_run(job: Job, corpus: CorpusFeatures) -> SceneModule:
     module.build(data, bf16=precision_of(settings) == "bf16-mixed")
     module.build_loss([1] * len(data.labels))
     optimizer = make_optimizer(settings.optimizer, module.weight_groups(), module.device)
-    if settings.schedule:
-        make_scheduler(settings.schedule, optimizer, settings.trainer.max_epochs)
+    scheduler = make_scheduler(settings.schedule, optimizer, steps=1000) if settings.schedule else {}
+    if not data.holdout and ("monitor" in scheduler or module.configure_callbacks()):
+        raise AscError("Your scheduler or your module's callbacks could choose by the scored fold. Add holdout=0.15.")
     make_trainer(settings, job.run.folder)
     check_serving(module.classifier, device_of(settings))
     network = module.classifier.network
@@ -66,7 +67,9 @@ def fit(settings: RunSettings, data: SceneDataModule, recorder: RunRecorder) -> 
     module, run = make_module(settings), recorder.run
     trainer = make_trainer(settings, run.folder, [recorder])
     trainer.fit(module, data, ckpt_path=run.checkpoint_file if recorder.curves else None, weights_only=True)
-    if len(recorder.curves) < settings.trainer.max_epochs and not (recorder.has_ended and settings.callbacks):
+    if len(recorder.curves) < settings.trainer.max_epochs and not (
+        trainer.should_stop and (settings.callbacks or data.holdout)
+    ):
         raise AscError(f"The trainer settings ended it after {len(recorder.curves)} epochs, before trainer.max_epochs.")
     return module
 

@@ -42,6 +42,7 @@ from tests.support import (
         (["+trainer.callbacks=[a]"], "callbacks"),
         (["callbacks=early_stopping", "holdout=0"], "would choose by the fold that scores"),
         (["loss=balanced", "loss.weights=[1,2]"], "10 weights"),
+        (["+module.seed=5"], "module.seed follows from"),
         (["channels"], "NAME=VALUE"),
         (["wandb.project=données"], "\"wandb.project='données'\""),
     ],

@@ -74,6 +74,8 @@ def rewritten(tmp_path, change):
         (lambda _, model: model.features.update(hop=1, n_fft=65536), "the limit is"),
         (lambda _, model: setattr(model, "frames", 10**9), "not those of its front end"),
         (lambda _, model: model.network.update(widths=[4, 4, 4, 30_000]), "larger than its weights"),
+        (lambda _, model: model.network.update(crop_kernel=5001), "larger than its weights"),
+        (lambda _, model: model.network.clear(), "cannot be built"),
         (lambda description, _: description.labels.pop(), "one label for each class"),
     ],
 )

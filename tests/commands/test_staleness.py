@@ -1,5 +1,7 @@
 """Nothing that is out of date, or was not loaded, passes for current."""
 
+import importlib
+import json
 import shutil
 
 import pytest
@@ -24,11 +26,13 @@ def test_an_ensemble_and_its_student_are_refused_once_their_runs_have_changed(sh
     shell.ok("distill", *QUICK, *FAST, "out=s/small")
     study = shell.folder / "s"
     copy = shutil.copy(study / "ensemble/model.safetensors", shell.folder)
+    copied_folder = shutil.copytree(study / "ensemble", study / "ensemble-v1")
+    (shell.folder / "link").symlink_to(study / "ensemble/model.safetensors")
     shutil.rmtree(study / "runs")
     assert asc.load(study).labels == ["bus", "park", "tram"]
 
     shell.ok("train", *train, "optimizer.lr=0.02")
-    for model in (study, study / "ensemble/model.safetensors", study / "small"):
+    for model in (study, study / "ensemble/model.safetensors", study / "small", shell.folder / "link"):
         with pytest.raises(asc.AscError, match=r"out of date: ch1-crop-fold0 in .* has been trained again"):
             asc.load(model)
     shutil.rmtree(study / "runs")
@@ -36,16 +40,17 @@ def test_an_ensemble_and_its_student_are_refused_once_their_runs_have_changed(sh
     shell.ok("train", *train)
     assert "other clips or labels" in shell.refuses("predict", "s", clip)
     assert "out of date" in shell.refuses("export", "s", "--onnx", "a.onnx")
-    assert "bus" in asc.load(copy).labels
-    shell.ok("ensemble", "forest.trees=3")
+    assert "out of date" in shell.refuses("ensemble", "study=s/small")
+    assert "bus" in asc.load(copy).labels and "bus" in asc.load(copied_folder).labels
+    shell.ok("ensemble", "study=s", "forest.trees=3")
     assert "coach" in asc.load(study).labels
 
 
 def test_so_are_those_of_a_released_study(shell):
     write_recordings(shell.folder / "recordings")
     study = shutil.copytree(ROOT / "tests/released/0.2.0/yang", shell.folder / "yang")
-    shutil.rmtree(study / "runs")
-    shell.ok("train", "data=custom", "data.root=recordings", *custom("x")[2:], *FAST, "study=yang")
+    shutil.rmtree(study / "runs/ch1-crop-fold0")
+    shell.ok("train", *json.loads((study / "plan.json").read_text())["overrides"], "study=yang")
     for model in (study, study / "student"):
         with pytest.raises(asc.AscError, match="out of date"):
             asc.load(model)
@@ -100,6 +105,8 @@ def test_own_code_has_its_own_features_and_is_part_of_the_run(shell, corpus, own
         ("mean(1)", "amax(1)", True),
         ("import torch\n", "import torch\ntorch.set_default_dtype(torch.half)\n", True),
         ("from torch import nn", "from other import nn", True),
+        ("class Flipped", "@register\nclass Flipped", True),
+        ("import torch\n", "import torch\nprint(Flipped)\n", False),
         ("flip(-1)", "flip(-2)", False),
         ("(nn.Module):\n", '(nn.Module):\n    """Words."""\n\n    # More words.\n', False),
         ("import torch\n", "import torch, os\nif __name__ == '__main__':\n    print(1)\n", False),
@@ -112,6 +119,17 @@ def test_only_code_that_a_target_reaches_counts(tmp_path, monkeypatch, old, new,
         (tmp_path / "edited.py").write_text(source)
         checksums.append(code_checksums({"network": {"_target_": "edited.Attending"}}))
     assert (checksums[0] != checksums[1]) == counts
+
+
+def test_the_checksum_is_that_of_the_code_that_runs(tmp_path, monkeypatch, caplog):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "imported.py").write_text("def network(): return 1")
+    module, spec = importlib.import_module("imported"), {"_target_": "imported.network"}
+    before = code_checksums(spec)
+    (tmp_path / "imported.py").write_text("def network(): return 22")
+    assert code_checksums(spec) == before and "changed since it was imported" in caplog.text
+    importlib.reload(module)
+    assert code_checksums(spec) != before
 
 
 def test_weights_load_fully_or_are_refused(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 import soundfile
 import torch
 from pytorch_lightning import Callback, Trainer
-from pytorch_lightning.callbacks import EarlyStopping, LearningRateMonitor
+from pytorch_lightning.callbacks import EarlyStopping, EMAWeightAveraging, LearningRateMonitor
 from pytorch_lightning.loggers import CSVLogger
 from torch import nn
 
@@ -84,7 +84,7 @@ def test_every_route_gives_the_same_model(data, trainer, tmp_path):
     description.models["model"].network["steps"][0][1] = "aten.from_file.default"
     model_file.write_model_file(model.path, description, tensors)
     with pytest.raises(asc.AscError, match=r"from_file\.default is not supported"):
-        asc.load(model.path).predict(clips[0].path)
+        asc.load(model.path)
 
 
 def test_the_hooks_fit_the_normaliser_average_and_recompute_batch_norm(data, trainer):
@@ -114,6 +114,44 @@ def test_a_spec_is_built_for_the_data_stops_early_and_loads_by_itself(listed, tr
     assert all(tensor.equal(module.state_dict()[name]) for name, tensor in loaded.state_dict().items())
     with pytest.raises(asc.AscError, match=r"was made for features=.*'bands': 32"):
         trainer().validate(loaded, asc.SceneDataModule(listed, channels=4))
+
+
+class Awkward(nn.Module):
+    """A view, a lazy layer and tied weights."""
+
+    def __init__(self):
+        super().__init__()
+        self.convolution, self.lazy = nn.Conv2d(1, 2, 3, stride=8), nn.LazyLinear(3)
+        self.first, self.second = nn.Linear(3, 3), nn.Linear(3, 3)
+        self.second.weight = self.first.weight
+
+    def forward(self, features):
+        return self.second(self.first(self.lazy(self.convolution(features).view(features.shape[0], -1))))
+
+
+def test_ordinary_networks_and_trainer_options_work(data, listed, trainer, tmp_path, caplog):
+    cycle = {"_target_": "torch.optim.lr_scheduler.OneCycleLR", "max_lr": 0.01}
+    optimizer = {"_target_": "torch.optim.AdamW", "fused": True}
+    module = asc.SceneModule(Awkward(), optimizer=optimizer, scheduler=cycle)
+    fitted = trainer(max_epochs=3, gradient_clip_val=1, precision="bf16-mixed", enable_checkpointing=False)
+    fitted.validate(module, data)
+    fitted.fit(module, data)
+    assert fitted.callback_metrics["lr"] < 1e-6
+    expected = torch.cat(trainer().predict(module, data.predict_dataloader()))
+    module.save(tmp_path / "model.safetensors")
+    paths = [data.manifest.clips[number].path for number in data.manifest.test]
+    np.testing.assert_allclose(asc.load(tmp_path, device="cpu").predict_proba(paths), expected, atol=1e-3)
+    assert "too high" not in caplog.text
+    trainer().validate(module, asc.SceneDataModule(listed, fold=1))
+    assert "has trained on fold 1" in caplog.text
+
+
+def test_lightnings_own_averaging_finds_the_network(data, trainer):
+    modules = [asc.SceneModule(RESIDUAL, seed=0) for _ in range(3)]
+    for module, callbacks in zip(modules, [[], [], [EMAWeightAveraging(decay=0.9)]], strict=True):
+        trainer(max_epochs=1, callbacks=callbacks).fit(module, data)
+    plain, again, averaged = (next(module.parameters()) for module in modules)
+    assert plain.equal(again) and not plain.allclose(averaged)
 
 
 def test_held_out_groups_come_from_the_training_clips(listed):
