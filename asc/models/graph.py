@@ -40,7 +40,7 @@ class GraphNetwork(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """(batch, channels, frames, bands) to (batch, classes)."""
-        results = {"input": features.contiguous()}  # as it was traced: a view may depend on the strides
+        results = {"input": features}
 
         def value(argument: Any) -> Any:
             if isinstance(argument, list):
@@ -108,6 +108,7 @@ def trace(network: nn.Module, shape: tuple[int, int, int]) -> tuple[Spec, dict[s
 
 def _step(node: Any, inputs: dict[str, Any]) -> list[Any]:
     name = node.target.__name__ if node.target.__name__ in _ARITHMETIC else str(node.target)
+    name = name.replace("aten.view.default", "aten.reshape.default")  # strides differ between devices and releases
     return [node.name, name, _plain(node.args, inputs), {key: _plain(one, inputs) for key, one in node.kwargs.items()}]
 
 
