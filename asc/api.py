@@ -10,7 +10,7 @@ import torch
 
 from asc.console import display
 from asc.errors import AscError
-from asc.evaluation.members import Fold
+from asc.evaluation import Fold
 from asc.study import folder
 from asc.study.run import RunRecord
 from asc.text import counted

@@ -1,7 +1,7 @@
 """What the commands print about runs, results and costs."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from asc.data.group_facts import group_facts
 from asc.errors import AscError
@@ -19,10 +19,12 @@ from asc.report.wording import (
 )
 from asc.study.folder import Study
 from asc.text import duration, printable, table
-from asc.workflows.train import Trained
+
+if TYPE_CHECKING:  # it imports torch, which `asc status` should not wait for
+    from asc.workflows.train import Trained
 
 
-def print_training(trained: Trained) -> None:
+def print_training(trained: "Trained") -> None:
     """A table for each study. Failures end the command."""
     for jobs in trained.jobs:
         print_runs(jobs[0].study, [job.settings.name for job in jobs])

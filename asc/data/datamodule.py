@@ -16,7 +16,7 @@ from asc.data.excerpts import ExcerptBatches
 from asc.data.folds import held_out_groups
 from asc.data.index import index_corpus
 from asc.errors import AscError
-from asc.evaluation.members import Fold
+from asc.evaluation import Fold
 from asc.features.frontend import CHANNEL_MODES
 
 LOG_MEL: Spec = {"_target_": "asc.features.frontend.MelFrontEnd", "sample_rate": 44100, "n_fft": 2048, "hop": 1024}

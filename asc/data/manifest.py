@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from asc.evaluation.members import Fold
+from asc.evaluation import Fold
 from asc.files import fingerprint
 
 _RANGE = re.compile(r"#t=[\d.]+,[\d.]+$")

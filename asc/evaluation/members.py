@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
+from asc.evaluation import Fold
 from asc.evaluation.metrics import Sample
-
-Fold = int | Literal["all"]
 
 
 @dataclass

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asc.evaluation.members import Fold, Member, MemberPredictions
+from asc.evaluation import Fold
+from asc.evaluation.members import Member, MemberPredictions
 from asc.evaluation.metrics import Sample
 from asc.evaluation.stacking import ForestSettings, fit_forest
 from asc.inference.forest import Forest

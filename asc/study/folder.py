@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from asc.data.manifest import Clip, Manifest
 from asc.errors import AscError, some_of
-from asc.evaluation.members import Fold
+from asc.evaluation import Fold
 from asc.files import read_csv, shown, write_csv, write_json, write_text
 from asc.study.run import Run
 from asc.study.settings import READING_SETTINGS, Precision, RunSettings, run_name

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from asc.evaluation.members import Fold
+from asc.evaluation import Fold
 from asc.study.folder import Study
 from asc.study.run import Run
 from asc.study.settings import run_name

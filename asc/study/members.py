@@ -10,7 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from asc.errors import AscError, some_of
-from asc.evaluation.members import Fold, Member, MemberPredictions
+from asc.evaluation import Fold
+from asc.evaluation.members import Member, MemberPredictions
 from asc.inference.cost import Cost, cost_of
 from asc.inference.model import frozen
 from asc.inference.model_file import read_classifier

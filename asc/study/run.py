@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from asc.data.manifest import Manifest
 from asc.errors import AscError
-from asc.evaluation.members import Fold
+from asc.evaluation import Fold
 from asc.files import class_columns, read_csv, write_csv, write_json, write_text
 from asc.study.settings import Precision, RunSettings, flatten
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asc.errors import AscError, some_of
-from asc.evaluation.members import Fold
+from asc.evaluation import Fold
 from asc.files import file_checksum, fingerprint, write_array, write_bytes
 from asc.inference.model import InferenceModel
 from asc.inference.model_file import read_classifier

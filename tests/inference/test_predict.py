@@ -241,4 +241,5 @@ def test_damaged_foreign_and_newer_files_get_a_message(paper_study, tmp_path, mo
 
 def test_prediction_imports_neither_lightning_nor_scikit_learn(paper_study, clips):
     _, imported = run_and_list_imports(paper_study.folder, "asc.predict", paper_study.study, clips[0][0])
-    assert "torch" in imported and not {"pytorch_lightning", "sklearn", "hydra"} & imported
+    assert "torch" in imported and not {"pytorch_lightning", "sklearn", "scipy.stats", "hydra"} & imported
+    assert not {"torch", "scipy"} & run_and_list_imports(paper_study.folder, "asc.status")[1]
