@@ -1,4 +1,4 @@
-"""All seven maps of 10 s clips, through `asc.prepare`, checks included."""
+"""All seven feature channels of 10 s clips, through `asc.prepare`, checks included."""
 
 import os
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ def beside_peers(bench: Bench) -> Iterator[Row]:
     ours = (timings[LARGE].seconds - timings[SMALL].seconds) / (LARGE - SMALL)
     peers = {"librosa": min(librosa)}
     if python := os.environ.get("AUTRAINER_PYTHON"):
-        peers["autrainer, two maps"] = bench.peer(
+        peers["autrainer, two channels"] = bench.peer(
             "seconds_per_clip", folder, 100, python=python, module="autrainer_peer"
         )
     for name, theirs in peers.items():
