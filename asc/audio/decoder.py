@@ -15,6 +15,7 @@ from av.audio.plane import AudioPlane
 from av.container import InputContainer
 from av.stream import Discard, Disposition
 
+from asc.audio.completeness import Tally, demuxer_of, exact_samples, stated_samples
 from asc.audio.containers import Part, find_parts, is_much
 from asc.audio.waveform import check_rate, check_samples
 from asc.errors import AscError
@@ -171,18 +172,18 @@ class AudioFile:
 
     def _describe(self, container: InputContainer, stream: av.AudioStream, parts: list[Part]) -> None:
         first, codec = parts[0], stream.codec_context.codec.canonical_name
-        self.encoding = f"{first.container or _CONTAINERS[_demuxer(container)]} {codec}"
+        self.encoding = f"{first.container or _CONTAINERS[demuxer_of(container)]} {codec}"
         opus_mapping = (stream.codec_context.extradata or b"")[18:19]
         self._in_vorbis_order = codec == "vorbis" or (codec == "opus" and opus_mapping == b"\x01")
         if container.duration and container.duration > 0:
             share = (first.stop - first.start) / max(parts[-1].stop - first.start, 1)
             self.estimated_seconds = container.duration / av.time_base / (share or 1)
         if len(parts) == 1:
-            self._exact_samples = _exact_samples(container, stream, first)
+            self._exact_samples = exact_samples(container, stream, first)
 
     def _decode_part(self, container: InputContainer, stream: av.AudioStream, part: Part) -> Iterator[av.AudioFrame]:
         """The frames of one part. Bad packets are skipped, and what they cost is judged at the end."""
-        decoder, tally = stream.codec_context, _Tally(container, part)
+        decoder, tally = stream.codec_context, Tally(container, part)
         decoder.thread_count = 1  # callers run one file per thread
         if decoder.name == "flac":
             decoder.options = {"err_detect": "crccheck+explode"}
@@ -201,7 +202,7 @@ class AudioFile:
             raise self._damaged("none of its audio can be decoded")
         if is_much(lost, tally.seconds + lost):
             raise self._damaged(f"about {lost:,.1f} s of its audio cannot be decoded")
-        stated = part.least_samples or _stated_samples(container, stream)
+        stated = part.least_samples or stated_samples(container, stream)
         if samples < stated and is_much((stated - samples) / decoder.sample_rate, stated / decoder.sample_rate):
             raise self._truncated()
         if self._exact_samples and samples < self._exact_samples:
@@ -224,57 +225,6 @@ class AudioFile:
                 raise AscError(f"{self.path} cannot be read: {error.strerror}.") from error
             reason = error.strerror if isinstance(error, av.FFmpegError) else error
             raise AscError(f"{self.path} is not audio, or is damaged or truncated ({reason}).") from error
-
-
-class _Tally:
-    """Counts what is decoded from one part, to estimate what was lost. FFmpeg passes over most damage in silence."""
-
-    def __init__(self, container: InputContainer, part: Part) -> None:
-        self._container, self._part, self._demuxer = container, part, _demuxer(container)
-        self._is_bare = self._demuxer in ("mp3", "aac", "amr", "gsm")  # packets in a row, with nothing around them
-        self.samples = self.bad_bytes = self._good_bytes = self._first_position = 0
-        self.seconds = self._start = 0.0
-        self._last: av.Packet | None = None
-
-    def add(self, packet: av.Packet | None, frames: list[av.AudioFrame] | None) -> None:
-        """`frames` is None for a packet that could not be decoded."""
-        if packet is not None:
-            self._note_time(packet)
-            if frames is None or (self._is_bare and packet.size > 8192):  # so large only with junk attached
-                self.bad_bytes += packet.size
-            else:
-                self._good_bytes += packet.size
-        for frame in frames or []:
-            self.samples += frame.samples
-            self.seconds += frame.samples / frame.sample_rate
-
-    def _note_time(self, packet: av.Packet) -> None:
-        if packet.pts is None or packet.pos is None:
-            return
-        if self._last is None:
-            self._first_position, self._start = packet.pos, float(packet.pts * packet.time_base)
-        elif self._demuxer == "ogg" and packet.pos != self._last.pos:
-            # Vorbis recorded from a live stream shows its true start only on the second page.
-            skipped_bytes = packet.pos - self._first_position - self._good_bytes
-            if skipped_bytes <= 512:  # no page is missing so far
-                self._start = float(packet.pts * packet.time_base) - self.seconds
-        self._last = packet
-
-    def lost_seconds(self) -> float:
-        bad_bytes = self.bad_bytes
-        if self._is_bare:
-            if self._part.least_samples and 0 <= self.samples - self._part.least_samples <= 5 * 1152:
-                return 0.0  # an MP3 as long as it states, whatever else the file holds
-            bad_bytes = self._part.stop - self._part.start - self._good_bytes - 2048  # some are headers and tags
-        lost = self.seconds * bad_bytes / max(self._good_bytes, 1)
-        if self._demuxer not in ("ogg", "matroska", "flac", "asf") or self._last is None:
-            return lost
-        # These demuxers skip damage, which leaves a gap in the timestamps.
-        end = float((self._last.pts or 0) * self._last.time_base)
-        is_stated = self._container.duration_estimation_method == "stream"
-        if is_stated and self._demuxer == "matroska" and len(self._container.streams) == 1:
-            end = max(end, (self._container.duration or 0) / av.time_base - 0.25)  # less delay and padding
-        return max(lost, end - max(self._start, 0) - self.seconds)
 
 
 class _ByteRange:
@@ -310,10 +260,6 @@ class _ByteRange:
             raise self._error
 
 
-def _demuxer(container: InputContainer) -> str:
-    return container.format.name.split(",")[0]
-
-
 def _packets(container: InputContainer, stream: av.AudioStream) -> Iterator[av.Packet]:
     for errors in count():
         try:
@@ -322,23 +268,6 @@ def _packets(container: InputContainer, stream: av.AudioStream) -> Iterator[av.P
         except av.FFmpegError:
             if errors == 20:  # a few are to be expected at joins, and where a recording was stopped
                 raise
-
-
-def _stated_samples(container: InputContainer, stream: av.AudioStream) -> int:
-    """The length from a header that counts samples, or 0. FFmpeg's other durations may be guesses."""
-    if _demuxer(container) in ("aiff", "caf", "au", "nistsphere", "flac", "wv", "ape") and stream.duration:
-        return round(stream.duration * stream.time_base * stream.codec_context.sample_rate)
-    return 0
-
-
-def _exact_samples(container: InputContainer, stream: av.AudioStream, part: Part) -> int:
-    decoder, stated = stream.codec_context, _stated_samples(container, stream)
-    if _demuxer(container) == "flac":
-        return stated
-    if stated and decoder.name.startswith("pcm_"):
-        fits = stated / decoder.sample_rate * (decoder.bit_rate or 0) / 8 < part.stop - part.start
-        return stated if fits else 0
-    return part.samples
 
 
 def _format_of(frame: av.AudioFrame) -> tuple[int, int, str]:

@@ -37,6 +37,12 @@ def window_starts(total: int, length: int, hop: int) -> list[int]:
     return starts
 
 
+def crop_starts(frames: int, crop: Window | None) -> tuple[int, list[int]]:
+    """The length of a clip's crops, and where each starts. Without a crop, the clip is its only one."""
+    window = crop or Window(frames=frames, hop=frames)
+    return window.frames, window_starts(frames, window.frames, window.hop)
+
+
 def clip_spans(samples: int, sample_rate: int, clip_seconds: float) -> list[Span]:
     """A recording's clips. Up to 1.5 clip lengths it stays one clip."""
     length = round(clip_seconds * sample_rate)

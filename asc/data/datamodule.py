@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
 
-from asc.audio.windows import Excerpts, Window, window_starts
+from asc.audio.windows import Excerpts, Window, crop_starts
 from asc.components import Spec, build
 from asc.data.batches import Batches
 from asc.data.corpus_features import CorpusFeatures
@@ -107,7 +107,7 @@ class SceneDataModule(LightningDataModule):
 
     def training_batches(self, rank: int = 0, processes: int = 1) -> Batches | ExcerptBatches:
         """Every window of every training clip in random order: once, or as often as its excerpts need."""
-        window, starts = self._windows()
+        window, starts = crop_starts(self.corpus.frames, self.crop)
         if self.excerpts:
             least = self.excerpts.least_per_epoch / (len(self.train_clips) * len(starts))
             starts = starts * math.ceil(max(window / self.excerpts.frames, least))
@@ -121,13 +121,8 @@ class SceneDataModule(LightningDataModule):
         """The clips with these numbers, in order."""
         table = self.table
         windows = self.batch_size * (_GPU_SCORING_FACTOR if table.device.type == "cuda" else 1)
-        batch_size = max(1, windows // len(self._windows()[1]))
+        batch_size = max(1, windows // len(crop_starts(self.corpus.frames, self.crop)[1]))
         return Batches(table, table.first_frames[clips], table.frames, self.targets[clips], batch_size)
-
-    def _windows(self) -> tuple[int, list[int]]:
-        frames = self.corpus.frames
-        window = self.crop or Window(frames=frames, hop=frames)
-        return window.frames, window_starts(frames, window.frames, window.hop)
 
     def _own_share(self, clips: np.ndarray) -> Batches | list[Batches]:
         """Each clip once: Lightning's sampler would repeat some, to give every process as many."""

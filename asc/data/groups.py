@@ -66,23 +66,21 @@ def infer_groups(recordings: Sequence[Clip], folds: int) -> Grouping:
     too_coarse: list[tuple[str, Keys]] = []
     placed = [False] * len(recordings)
 
-    def take(source: str, alternatives: Sequence[Keys]) -> bool:
-        """Whether the clue is now respected, or tells nothing."""
+    def take(source: str, alternatives: Sequence[Keys]) -> None:
         nonlocal groups, placed
         telling = [keys for keys in alternatives if _joins_files(recordings, keys)]
         for keys in _coarsest_first(recordings, telling, folds):
             joined = _joined(groups, keys)
             if len(set(joined)) == len(set(groups)):
-                return True
+                return
             # Two kinds of group that cut across each other can chain nearly everything into one.
             chained = bool(sources) and _largest(joined) > max(_largest(groups), len(recordings) / 2)
             if _are_enough(recordings, joined, folds) and not chained:
                 groups, placed = joined, [known or bool(key) for known, key in zip(placed, keys, strict=True)]
                 sources.append(source)
-                return True
+                return
         if telling:
             too_coarse.append((source, _joined(files, telling[-1])))
-        return not telling
 
     columns = list(_grouping_columns(recordings))
     for column in columns:

@@ -6,7 +6,7 @@ import torch
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
-from asc.audio.windows import LONGEST_CLIP, SHORTEST_CLIP, Window, window_starts
+from asc.audio.windows import LONGEST_CLIP, SHORTEST_CLIP, Window, crop_starts
 from asc.components import Spec, build
 from asc.errors import AscError
 from asc.models.layers import set_memory_format
@@ -43,15 +43,14 @@ class Classifier(nn.Module):
     def __init__(self, spec: ModelSpec, network: nn.Module | None = None) -> None:
         super().__init__()
         self.spec = spec
-        window = spec.crop or Window(frames=spec.frames, hop=spec.frames)
-        self.window = window.frames
-        self.starts = window_starts(spec.frames, window.frames, window.hop)
-        if window.frames > spec.frames or len(self.starts) * window.frames * spec.bands > _MOST_CELLS:
+        self.window, self.starts = crop_starts(spec.frames, spec.crop)
+        hop = spec.crop.hop if spec.crop else spec.frames
+        if self.window > spec.frames or len(self.starts) * self.window * spec.bands > _MOST_CELLS:
             raise AscError(
-                f"Crops of {window.frames:,} frames, {window.hop:,} apart, are too long or too many for a clip of "
+                f"Crops of {self.window:,} frames, {hop:,} apart, are too long or too many for a clip of "
                 f"{spec.frames:,} frames."
             )
-        shape = {"channels": spec.channels, "frames": window.frames, "bands": spec.bands}
+        shape = {"channels": spec.channels, "frames": self.window, "bands": spec.bands}
         self.normalise = build("normalisation", spec.normalisation, **shape)
         if network is None:
             network = build("network", spec.network, **shape, classes=spec.classes, cropping=spec.crop is not None)

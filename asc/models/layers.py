@@ -1,9 +1,24 @@
 """Pieces that several networks share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 from torch import Tensor, nn
 
 from asc.models.convolution import SameConv2d
+
+
+@contextmanager
+def evaluating(network: nn.Module) -> Iterator[None]:
+    """Evaluation mode meanwhile. Each layer then gets its own mode back, which `train` would not do."""
+    modes = {module: module.training for module in network.modules()}
+    try:
+        network.eval()
+        yield
+    finally:
+        for module, training in modes.items():
+            module.training = training
 
 
 def set_memory_format(network: nn.Module, memory_format: torch.memory_format) -> None:

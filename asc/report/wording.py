@@ -18,18 +18,23 @@ def scored_on(results: dict[str, Any]) -> str:
     return f"Cross-validated over {counted(len(results['folds']), 'fold')}: {clips}."
 
 
+def headline_score(results: dict[str, Any]) -> tuple[float, list[float]]:
+    """The default system's accuracy and interval: over clips, or over groups where one long recording would decide."""
+    score = results["systems"][results["default_system"]]
+    kind = "group_averaged_" if results["groups"]["dominated"] else ""
+    return score[f"{kind}accuracy"], score[f"{kind}interval"]
+
+
 def headline(results: dict[str, Any]) -> tuple[str, str]:
-    """The figure to quote, and the rest of its sentence. One long recording must not decide it."""
-    name = results["default_system"]
-    score, groups = results["systems"][name], results["groups"]
+    """The figure to quote, and the rest of its sentence."""
+    name, groups = results["default_system"], results["groups"]
+    accuracy, interval = headline_score(results)
+    spread = f"with a 95% interval of {share_interval(interval)}."
     if not groups["dominated"]:
-        return (
-            f"{score['accuracy']:.1%}",
-            f"accuracy for {name}, with a 95% interval of {share_interval(score['interval'])}.",
-        )
-    return f"{score['group_averaged_accuracy']:.1%}", (
-        f"accuracy for {name} as the mean over {groups['kind']}s, with a 95% interval of "
-        f"{share_interval(score['group_averaged_interval'])}. Over clips it is {score['accuracy']:.1%}, "
+        return f"{accuracy:.1%}", f"accuracy for {name}, {spread}"
+    return f"{accuracy:.1%}", (
+        f"accuracy for {name} as the mean over {groups['kind']}s, {spread} "
+        f"Over clips it is {results['systems'][name]['accuracy']:.1%}, "
         f"but {groups['largest']} alone holds {groups['largest_share']:.0%} of them."
     )
 

@@ -81,13 +81,13 @@ class RunRecorder(Checkpoint):  # Lightning calls a Checkpoint after the other c
         """Check, save and then log the epoch."""
         metrics = trainer.callback_metrics
         validated = (trainer.current_epoch + 1) % (trainer.check_val_every_n_epoch or 1) == 0
-        row = {"epoch": trainer.current_epoch + 1.0}
+        row: dict[str, float] = {"epoch": trainer.current_epoch + 1}
         for name in dict.fromkeys([*_FIRST_COLUMNS, *sorted(metrics)]):
             if name in metrics and (validated or not name.startswith("val/")):
                 row[name] = float(f"{float(metrics[name]):.7g}")
         if not math.isfinite(row.get("train/loss", 0) + row.get("val/loss", 0)):
             raise Diverged(f"The loss became NaN or infinite in epoch {row['epoch']:g}. Try a lower optimizer.lr.")
-        self.curves.append(row | {"epoch": trainer.current_epoch + 1})
+        self.curves.append(row)
         if not has_taken_last_step(trainer):  # Lightning would not run the closing hooks from such a checkpoint
             trainer.save_checkpoint(self.run.checkpoint_file, weights_only=False)
         if self._tracker:

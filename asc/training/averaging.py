@@ -8,6 +8,8 @@ import torch
 from pytorch_lightning import Trainer
 from torch import Tensor, nn
 
+from asc.models.layers import evaluating
+
 BatchNorm = nn.modules.batchnorm._BatchNorm
 
 
@@ -63,17 +65,14 @@ def recompute_batch_norm(network: nn.Module, layers: Sequence[BatchNorm], batche
     """Running statistics lag behind the weights and have seen only mixed clips, which costs several points."""
     if not layers:
         return
-    modes = {module: module.training for module in network.modules()}
     momenta, seen = [layer.momentum for layer in layers], 0
-    network.eval()
-    for layer in layers:
-        layer.train().reset_running_stats()
-    for batch in batches:
-        seen += len(batch)
+    with evaluating(network):
         for layer in layers:
-            layer.momentum = len(batch) / seen  # unlike torch's update_bn, a short last batch counts for less
-        network(batch)
+            layer.train().reset_running_stats()
+        for batch in batches:
+            seen += len(batch)
+            for layer in layers:
+                layer.momentum = len(batch) / seen  # unlike torch's update_bn, a short last batch counts for less
+            network(batch)
     for layer, momentum in zip(layers, momenta, strict=True):
         layer.momentum = momentum
-    for module, training in modes.items():
-        module.training = training

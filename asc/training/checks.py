@@ -6,16 +6,16 @@ from asc.errors import AscError, describe_error
 from asc.inference.cost import cost_of
 from asc.inference.model import InferenceModel
 from asc.models.classifier import Classifier
+from asc.models.layers import evaluating
 
 
 def check_logits(classifier: Classifier) -> None:
     """Show the network one blank window, so that a wrong shape is named before any training."""
     spec, network = classifier.spec, classifier.network
-    modes = {module: module.training for module in network.modules()}
     try:
-        with torch.no_grad():
+        with torch.no_grad(), evaluating(network):
             device = next(iter(network.state_dict().values()), torch.empty(0)).device
-            logits = network.eval()(
+            logits = network(
                 torch.zeros(1, classifier.window, spec.bands, spec.channels, device=device).permute(0, 3, 1, 2)
             )
     except RuntimeError as error:
@@ -23,9 +23,6 @@ def check_logits(classifier: Classifier) -> None:
             f"The network cannot take {classifier.window} frames of {spec.bands} bands. "
             f"Are data.clip_seconds, crop.frames or features.bands too small? ({error})"
         ) from error
-    finally:
-        for module, training in modes.items():
-            module.training = training
     if logits.shape != (1, spec.classes):
         raise AscError(f"The network should give (batch, {spec.classes}) logits, not {tuple(logits.shape)}.")
 

@@ -20,12 +20,7 @@ from asc.report.dashboard import log_ensemble
 from asc.report.page import render_report
 from asc.report.provenance import provenance
 from asc.report.results import gather_results
-from asc.report.wording import (
-    SYNTHETIC,
-    cautions,
-    headline,
-    scored_on,
-)
+from asc.report.wording import SYNTHETIC, cautions, headline, headline_score, scored_on
 from asc.study.ensemble_file import ensemble_file
 from asc.study.folder import OUTPUTS, Study
 from asc.study.members import StudyPredictions
@@ -155,8 +150,8 @@ def _summary(raw: dict[str, Any], folder: Path) -> Results:
 
     accuracy, interval = None, None
     if raw["scored_on"]:
-        score, kind = raw["systems"][raw["default_system"]], "group_averaged_" if raw["groups"]["dominated"] else ""
-        accuracy, interval = score[f"{kind}accuracy"], tuple(score[f"{kind}interval"])
+        accuracy, (low, high) = headline_score(raw)
+        interval = low, high
     tables = rows("systems", "system"), rows("members", "member"), rows("classes", "label"), raw["comparisons"]
     warnings = cautions(raw) if raw["scored_on"] else []
     return Results(raw["default_system"], accuracy, interval, warnings, *tables, folder, raw)

@@ -27,7 +27,7 @@ from asc.training.module import SceneModule
 from asc.training.optimisation import make_optimizer, make_scheduler
 from asc.training.pretrained import PretrainedModule
 from asc.workflows.devices import device_of, other_ranks, precision_of
-from asc.workflows.parts import holdout_of, make_data, make_module, make_trainer, quiet_lightning
+from asc.workflows.parts import make_data, make_module, make_trainer, quiet_lightning
 from asc.workflows.sweep import Job
 
 logger = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ def dry_run(job: Job, corpus: CorpusFeatures) -> SceneModule:
     network = module.classifier.network
     if isinstance(network, Backbone) and not isinstance(module, PretrainedModule):
         logger.warning(f"{network.name} starts from random weights: only experiment=pretrained loads its own.")
-    if share := holdout_of(settings):
+    if share := data.holdout:
         logger.info(
             f"{settings.member} validates on {share:.0%} of its training groups, so that no callback sees the fold."
         )
