@@ -3,7 +3,7 @@
 usage: python -m asc.distill [study=DIR] [SETTING=VALUE ...] [--trust]
 
 settings:
-  study       the teachers; by default the study trained last; 'study=[DIR,DIR]' takes several
+  study       the teachers; by default the studies trained last; 'study=[DIR,DIR]' takes several
   out         the student's own study; by default student/ in the teachers'
   channels    1, 2 or 4; by default the most that a teacher takes
   fold        by default all; without a test split also each fold, since only those students can be scored

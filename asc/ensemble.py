@@ -3,7 +3,7 @@
 usage: python -m asc.ensemble [study=DIR] [SETTING=VALUE ...]
 
 settings:
-  study             by default the study trained last; 'study=[DIR,DIR]' combines and compares several
+  study             by default the studies trained last; 'study=[DIR,DIR]' combines and compares several
   out               the folder for the results; by default ensemble/ in the study
   partial           true continues without the members whose runs are missing
   force             true replaces files in out that asc did not write

@@ -2,13 +2,17 @@
 
 usage: python -m asc.status [study=DIR]
 
-By default the study is the one trained last.
+By default it shows the studies of the last training command.
 """
 
 import argparse
+from typing import TYPE_CHECKING
 
 from asc.commands.arguments import study_folder
 from asc.commands.entry import run_command
+
+if TYPE_CHECKING:
+    from asc.study.folder import Study
 
 
 def main(arguments: list[str]) -> None:
@@ -17,15 +21,20 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("study", nargs="?", type=study_folder)
     options = parser.parse_args(arguments)
 
+    from asc.study.folder import Study, trained_last
+
+    for folder in [options.study] if options.study else trained_last():
+        _show(Study.open(folder))
+
+
+def _show(study: "Study") -> None:
     from collections import Counter
 
     from asc.commands.describe import print_runs
-    from asc.study.folder import Study
     from asc.study.inventory import RunInventory
     from asc.text import command
 
-    inventory = RunInventory(Study.open(options.study))
-    study = inventory.study
+    inventory = RunInventory(study)
     names = sorted({inventory.run(*place).name for place in inventory.expected} | {run.name for run in study.runs()})
     print_runs(study, names)
     states = {name: study.run(name).state for name in names}

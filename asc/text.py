@@ -55,3 +55,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: in
         padded = (cell + gaps[place] if place < text_columns else gaps[place] + cell for place, cell in enumerate(row))
         lines.append("  ".join(padded).rstrip())
     return "\n".join(lines)
+
+
+def study_option(folders: Sequence[object]) -> str:
+    """The setting that names one study, or several."""
+    names = ",".join(map(str, folders))
+    return f"study=[{names}]" if len(folders) > 1 else f"study={names}"

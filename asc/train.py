@@ -42,14 +42,17 @@ def main(arguments: list[str]) -> None:
 
     from asc.commands.describe import print_training
     from asc.commands.launcher import launch
-    from asc.text import command
+    from asc.text import command, study_option
     from asc.workflows.corpora import Corpora
     from asc.workflows.train import train
 
     trained = train(sweep, jobs, Corpora(), launch)
     print_training(trained)
+    by_data: dict[str | None, list[str]] = {}
     for study in trained.studies:
-        print(f"\nNext: {command('ensemble', f'study={study}')}", file=sys.stderr)
+        by_data.setdefault(study.fingerprint, []).append(str(study))
+    for folders in by_data.values():
+        print(f"\nNext: {command('ensemble', study_option(folders))}", file=sys.stderr)
 
 
 if __name__ == "__main__":

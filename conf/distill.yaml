@@ -1,4 +1,4 @@
-study: null  # the teachers: by default the study trained last; [DIR,DIR] takes several
+study: null  # the teachers: by default the studies trained last; [DIR,DIR] takes several
 out: null  # by default student/ in the study
 partial: false  # go on without the members whose runs are missing
 

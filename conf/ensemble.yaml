@@ -1,4 +1,4 @@
-study: null  # by default the study trained last; [DIR,DIR] combines several
+study: null  # by default the studies trained last; [DIR,DIR] combines several
 out: null  # by default ensemble/ in the study
 partial: false  # go on without the members whose runs are missing
 force: false  # replace files in `out` that asc did not write

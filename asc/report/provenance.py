@@ -6,7 +6,7 @@ from typing import Any
 
 from asc.study.inventory import RunInventory
 from asc.study.members import StudyPredictions
-from asc.text import command
+from asc.text import command, study_option
 
 
 def provenance(ensemble: StudyPredictions, settings: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
@@ -25,8 +25,7 @@ def provenance(ensemble: StudyPredictions, settings: dict[str, Any], overrides: 
 
 def ensemble_command(ensemble: StudyPredictions, *overrides: str) -> str:
     """The shell command that builds the ensemble of these studies."""
-    folders = ",".join(map(str, ensemble.studies))
-    return command("ensemble", f"study=[{folders}]" if len(ensemble.studies) > 1 else f"study={folders}", *overrides)
+    return command("ensemble", study_option(ensemble.studies), *overrides)
 
 
 def _study(inventory: RunInventory) -> dict[str, Any]:

@@ -37,21 +37,13 @@ class Study:
     @classmethod
     def open(cls, folder: Path | None) -> "Study":
         """An existing study; by default the one trained last from this working directory."""
-        if folder is None:
-            if not _LAST_STUDY.exists():
-                raise AscError("Nothing has been trained here yet. Run `python -m asc.train`, or give study=DIR.")
-            folder = Path(_LAST_STUDY.read_text("utf-8"))
+        folder = folder or trained_last()[-1]
         if not folder.exists():
             several = " Several studies are typed as 'study=[DIR,DIR]'." if "," in str(folder) else ""
             raise AscError(f"The study {folder} does not exist.{several}")
         if not (folder / "study.json").exists():
             raise AscError(f"{folder} is not a study: it has no study.json.")
         return cls(folder.resolve())
-
-    def mark_as_last(self) -> None:
-        """Make it the study that commands take by default."""
-        with suppress(OSError):  # only a convenience, and the working directory may be read-only
-            write_text(_LAST_STUDY, str(self))
 
     def run(self, name: str) -> Run:
         """The run of this name, which need not exist yet."""
@@ -191,6 +183,20 @@ class Study:
             return dict(json.loads((self.folder / name).read_bytes()))
         except (OSError, ValueError, TypeError) as error:
             raise AscError(f"{self.folder / name} cannot be read: {error}") from error
+
+
+def mark_as_last(studies: Sequence[Study]) -> None:
+    """Make these the studies that commands take by default: the last, and the others that can be combined with it."""
+    alike = [study for study in studies if study.fingerprint == studies[-1].fingerprint]
+    with suppress(OSError):  # only a convenience, and the working directory may be read-only
+        write_text(_LAST_STUDY, "\n".join(map(str, alike)))
+
+
+def trained_last() -> list[Path]:
+    """The studies of the last training command in this working directory."""
+    if not _LAST_STUDY.exists():
+        raise AscError("Nothing has been trained here yet. Run `python -m asc.train`, or give study=DIR.")
+    return [Path(line) for line in _LAST_STUDY.read_text("utf-8").split("\n")]
 
 
 def _columns(version: int) -> list[str]:

@@ -22,7 +22,7 @@ from asc.report.provenance import provenance
 from asc.report.results import gather_results
 from asc.report.wording import SYNTHETIC, cautions, headline, headline_score, scored_on
 from asc.study.ensemble_file import ensemble_file
-from asc.study.folder import OUTPUTS, Study
+from asc.study.folder import OUTPUTS, Study, trained_last
 from asc.study.members import StudyPredictions
 from asc.study.settings import Tracking
 from asc.study.sources import SOURCES_FILE, describe_sources, why_stale
@@ -88,7 +88,7 @@ class EnsembleSettings(StudyChoice):
 
 def open_studies(choice: StudyChoice) -> StudyPredictions:
     """The members of the chosen studies."""
-    folders = choice.study if isinstance(choice.study, list) else [choice.study]
+    folders = [choice.study] if isinstance(choice.study, Path) else choice.study or trained_last()
     studies = list({study.folder: study for study in (Study.open(folder) for folder in folders)}.values())
     logger.info(f"Study   {', '.join(map(str, studies))}{'' if choice.study else ' (trained last)'}")
     for study in studies:

@@ -10,7 +10,7 @@ from asc import hardware
 from asc.data.checks import note_absent_classes
 from asc.errors import AscError, describe_error, some_of
 from asc.progress import watched_progress
-from asc.study.folder import Study
+from asc.study.folder import Study, mark_as_last
 from asc.study.idle_settings import idle_settings
 from asc.text import counted
 from asc.workflows.config import key_of
@@ -53,16 +53,22 @@ def train(
     jobs: Sequence[Job],
     corpora: Corpora,
     launcher: Launcher = in_turn,
-    before_runs: Callable[[Sequence[Job]], None] = lambda jobs: jobs[0].study.mark_as_last(),
+    before_runs: Callable[[Sequence[Job]], None] | None = None,
 ) -> Trained:
-    """Train the jobs that are not finished. `before_runs` is called for each study, once it has its folder."""
+    """Train the jobs that are not finished.
+
+    `before_runs` is called for each study, once it has its folder. Without it, the studies become the default ones.
+    """
     hardware.keep_freed_memory()
     by_study = _checked_by_study([fitted_to_corpus(sweep, job, corpora) for job in jobs])
     jobs = [job for group in by_study for job in group]
     dry_runs([job for job in jobs if not job.run.finished], corpora)
     for group in by_study:
         _open_study(sweep, group, corpora)
-        before_runs(group)
+        if before_runs:
+            before_runs(group)
+    if not before_runs:
+        mark_as_last([group[0].study for group in by_study])
     for number, job in enumerate(jobs, 1):
         job.title = f"[{number}/{len(jobs)}] {job.settings.name}"
 
