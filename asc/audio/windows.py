@@ -7,8 +7,10 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
 from asc.components import Section
+from asc.errors import AscError
 
 SHORTEST_CLIP, LONGEST_CLIP = 0.1, 120.0  # seconds
+SHORTEST_HOP = 0.01  # seconds
 
 Span = tuple[int, int]
 """A first sample, and the sample after the last."""
@@ -43,35 +45,50 @@ def crop_starts(frames: int, crop: Window | None) -> tuple[int, list[int]]:
     return window.frames, window_starts(frames, window.frames, window.hop)
 
 
-def clip_spans(samples: int, sample_rate: int, clip_seconds: float) -> list[Span]:
-    """A recording's clips. Up to 1.5 clip lengths it stays one clip."""
-    length = round(clip_seconds * sample_rate)
-    if samples <= 1.5 * length:
+def check_hop(hop_seconds: float, clip_seconds: float) -> None:
+    """Raise `AscError` unless clips that start this far apart cover all of a recording."""
+    if not SHORTEST_HOP <= hop_seconds <= clip_seconds:
+        raise AscError(
+            f"The hop is from {SHORTEST_HOP:g} s to the model's clip length, {clip_seconds:g} s, not {hop_seconds:g}."
+        )
+
+
+def clip_spans(samples: int, sample_rate: int, clip_seconds: float, hop_seconds: float | None = None) -> list[Span]:
+    """A recording's clips, a hop apart; by default that is their length. Up to a clip and half a hop stays one clip."""
+    length, hop = _in_samples(sample_rate, clip_seconds, hop_seconds)
+    if samples <= length + hop / 2:
         return [(0, samples)]
-    return [(start, start + length) for start in window_starts(samples, length, length)]
+    return [(start, start + length) for start in window_starts(samples, length, hop)]
 
 
-def cut_clips(blocks: Iterable[np.ndarray], sample_rate: int, clip_seconds: float) -> Iterator[tuple[int, np.ndarray]]:
+def cut_clips(
+    blocks: Iterable[np.ndarray], sample_rate: int, clip_seconds: float, hop_seconds: float | None = None
+) -> Iterator[tuple[int, np.ndarray]]:
     """The clips of `clip_spans`, from a recording whose length is not known beforehand.
 
     Args:
         blocks: The recording in order, each block (samples, channels).
 
     Yields:
-        The sample up to which a clip stands for the recording, and the clip. Less than half a clip at the end is
-        not cut; the last clip stands for it.
+        The sample up to which a clip stands for the recording, and the clip. A clip stands for the hop around its
+        middle, so every sample counts once. The first and the last clip also stand for the recording's two ends.
     """
-    length = round(clip_seconds * sample_rate)
+    length, hop = _in_samples(sample_rate, clip_seconds, hop_seconds)
+    reach = (length + hop) // 2
     buffer, start = _Buffer(), 0
     for block in blocks:
         buffer.add(block)
-        while buffer.end - start > 2.5 * length:  # what remains is more than one clip, so the rule applies to it alike
-            yield start + length, buffer.take(start, start + length)
-            start += length
-    *earlier, last = clip_spans(buffer.end - start, sample_rate, clip_seconds)
+        while buffer.end - start > length + 1.5 * hop:  # what remains is several clips, so the rule applies to it alike
+            yield start + reach, buffer.take(start, start + length)
+            start += hop
+    *earlier, last = clip_spans(buffer.end - start, sample_rate, clip_seconds, hop_seconds)
     for first, end in earlier:
-        yield start + end, buffer.take(start + first, start + end)
+        yield start + first + reach, buffer.take(start + first, start + end)
     yield buffer.end, buffer.take(start + last[0], start + last[1])
+
+
+def _in_samples(sample_rate: int, clip_seconds: float, hop_seconds: float | None) -> tuple[int, int]:
+    return round(clip_seconds * sample_rate), round((hop_seconds or clip_seconds) * sample_rate)
 
 
 def cut_spans(blocks: Iterable[np.ndarray], spans: Sequence[Span]) -> Iterator[np.ndarray]:

@@ -36,6 +36,20 @@ def test_a_stream_is_cut_as_the_whole_would_be(sizes, length):
     assert list(ends) == [end for _, end in spans[:-1]] + [sum(sizes)]
 
 
+def test_overlapping_clips_stand_for_the_hop_around_their_middle():
+    ends, clips = zip(*cut_clips(in_blocks([70, 95]), 10, 10, 2), strict=True)
+    assert [clip[0, 0] for clip in clips] == [0, 20, 40, 60]
+    assert ends == (60, 80, 100, 165)
+
+
+@given(st.lists(st.integers(1, 90), min_size=1, max_size=12), st.integers(1, 30), st.integers(0, 30))
+def test_overlapping_clips_are_cut_as_the_whole_would_be_and_count_each_sample_once(sizes, hop, overlap):
+    spans = clip_spans(sum(sizes), 1, hop + overlap, hop)
+    ends, clips = zip(*cut_clips(in_blocks(sizes), 1, hop + overlap, hop), strict=True)
+    assert [clip[:, 0].tolist() for clip in clips] == [list(range(*span)) for span in spans]
+    assert (np.diff([0, *ends]) > 0).all() and ends[-1] == sum(sizes)
+
+
 @given(
     st.lists(st.integers(20, 90), min_size=5, max_size=9), st.lists(st.tuples(st.integers(0, 60), st.integers(1, 40)))
 )
