@@ -4,9 +4,10 @@ import logging
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import timedelta
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 import torch
@@ -14,43 +15,18 @@ import torch
 from asc import hardware
 from asc.audio.channels import is_dual_mono, pick, repair
 from asc.audio.waveform import is_silent
-from asc.audio.windows import cut_clips
-from asc.errors import AscError, some_of
+from asc.audio.windows import check_hop, cut_clips
+from asc.errors import AscError, refuse_any, some_of
 from asc.inference.engine import Engine
 from asc.inference.model_file import Combination, read_for_use
-from asc.inference.recording import Audio, as_batch, check_rate_is_used, name_of, open_recording
+from asc.inference.prediction import Prediction, Segment
+from asc.inference.recording import Audio, as_batch, check_rate_is_used, find_recordings, name_of, open_recording
+from asc.inference.summary import Summary
+from asc.progress import progress
 
 logger = logging.getLogger(__name__)
 
 _CLIPS_AT_ONCE = 4  # more cores go to each clip instead, so that memory does not depend on the machine
-
-
-class Segment(NamedTuple):
-    """A stretch of a recording. Where it is silent it has no label and no probabilities."""
-
-    start: float
-    end: float
-    label: str | None
-    probabilities: np.ndarray | None
-
-
-class Prediction(NamedTuple):
-    """A recording's clips, with each system's probabilities."""
-
-    bounds: list[float]  # seconds: one more than there are clips
-    probabilities: np.ndarray  # (clips, systems, classes); NaN in silence
-
-    @property
-    def overall(self) -> np.ndarray:
-        """The mean over the clips that are not silent, (systems, classes)."""
-        return np.nanmean(self.probabilities, 0)
-
-    def segments(self, labels: Sequence[str], system: int = 0) -> list[Segment]:
-        """A segment for each clip, from the system at this position."""
-        return [
-            Segment(start, end, None, None) if np.isnan(row[0]) else Segment(start, end, labels[row.argmax()], row)
-            for start, end, row in zip(self.bounds, self.bounds[1:], self.probabilities[:, system], strict=False)
-        ]
 
 
 class _Piece(NamedTuple):
@@ -142,14 +118,71 @@ class Predictor:
         best = self.predict_proba(audio, sample_rate, system=system).argmax(-1)
         return [self.labels[number] for number in best] if best.ndim else self.labels[best]
 
-    def timeline(self, audio: Audio, sample_rate: float | None = None, *, system: str | None = None) -> list[Segment]:
-        """Classify each clip of one recording. The arguments are those of `predict_proba`.
+    def timeline(
+        self,
+        audio: Audio,
+        sample_rate: float | None = None,
+        *,
+        system: str | None = None,
+        hop: float | None = None,
+        smooth: float | None = None,
+    ) -> list[Segment]:
+        """Classify each clip of one recording. The other arguments are those of `predict_proba`.
+
+        Args:
+            hop: Seconds from one clip's start to the next, so that clips overlap; by default `clip_seconds`.
+                A segment is then the hop around its clip's middle. Segments never overlap.
+            smooth: Average each segment's probabilities over this many seconds around it.
 
         Returns:
             A `Segment` per clip: its start and end in seconds, its label, and its probabilities, (classes,).
         """
-        [prediction] = self._predictions([audio], sample_rate, system)
+        [prediction] = self._predictions([audio], sample_rate, system, hop, smooth)
         return prediction.segments(self.labels)
+
+    def summary(
+        self,
+        audio: Audio | Sequence[Audio],
+        sample_rate: float | None = None,
+        *,
+        every: str | float | timedelta | None = None,
+        system: str | None = None,
+        hop: float | None = None,
+        smooth: float | None = None,
+        skip_errors: bool = False,
+    ) -> list[dict[str, Any]]:
+        """The time spent in each scene. The other arguments are those of `timeline`.
+
+        Args:
+            audio: A recording or a folder, or a batch of them.
+            every: The length of a period: text such as "15min" or "1h", seconds, or a `timedelta`.
+            skip_errors: Log a recording that cannot be classified and leave it out, instead of raising `AscError`.
+
+        Returns:
+            Rows for `pandas.DataFrame`, with `label`, `seconds` and `share`. Silence has the label "(silent)". With
+            `every`, the rows are by period, and also have `start`, `end` and `filename`. The times are `datetime`s if
+            the files' names hold them. Otherwise they are seconds from the start of `filename`.
+        """
+        summary, batch = Summary(every), as_batch(audio)
+        problems: list[str] = []
+        sources: list[Audio] = find_recordings([audio] if batch is None else batch, problems)  # type: ignore[list-item]
+        check_rate_is_used(sources, sample_rate)
+        if not skip_errors:
+            refuse_any(problems, "these folders")
+        with progress("Classifying", len(sources)) as advance:
+            results = self.stream(sources, sample_rate, [system], advance, hop=hop, smooth=smooth, allow_silent=True)
+            for number, (result, source) in enumerate(zip(results, sources, strict=True)):
+                if not isinstance(result, AscError):
+                    name = str(source) if isinstance(source, Path) else f"waveform {number}"
+                    summary.add(name, result.segments(self.labels))
+                elif skip_errors:
+                    problems.append(str(result))
+                else:
+                    raise result
+        for problem in problems:
+            logger.warning(f"Left out: {problem}")
+        summary.warn_about_times()
+        return summary.rows()
 
     def stream(
         self,
@@ -157,6 +190,10 @@ class Predictor:
         sample_rate: float | None = None,
         systems: Sequence[str | None] = (None,),
         advance: Callable[[float], None] = lambda _: None,
+        *,
+        hop: float | None = None,
+        smooth: float | None = None,
+        allow_silent: bool = False,
     ) -> Iterator[Prediction | AscError]:
         """Classify many recordings, with only a few clips in memory at a time.
 
@@ -165,25 +202,37 @@ class Predictor:
             sample_rate: In Hz, of those that are waveforms.
             systems: The names of the systems to run. None stands for the default.
             advance: Called with each step of progress. The steps of one recording add up to 1.
+            hop, smooth: In seconds, as for `timeline`.
+            allow_silent: Give a recording that is all silence a `Prediction`, not an error.
 
         Yields:
             For each recording in turn, its `Prediction`, or the error that says why it has none.
         """
+        if hop is not None:
+            check_hop(hop, self.clip_seconds)
+        if smooth is not None and not 0 <= smooth < math.inf:
+            raise AscError(f"Smoothing takes a number of seconds, 0 or more, not {smooth:g}.")
         chosen = [self._system(name) for name in systems]
         mono = [self._engine.mono_part(system) for system in chosen]
 
         def classify(piece: _Piece | tuple[int, AscError]) -> tuple[int, _Outcome | AscError]:
             return piece if not isinstance(piece, _Piece) else (piece.number, self._classify(piece, chosen, mono))
 
-        outcomes = hardware.map_on_cores(classify, self._pieces(sources, sample_rate, advance), _CLIPS_AT_ONCE)
+        outcomes = hardware.map_on_cores(classify, self._pieces(sources, sample_rate, hop, advance), _CLIPS_AT_ONCE)
         for _, pairs in groupby(outcomes, key=lambda pair: pair[0]):
-            yield _conclude([outcome for _, outcome in pairs])
+            result = _conclude([outcome for _, outcome in pairs], allow_silent)
+            yield result.smoothed(smooth) if smooth and isinstance(result, Prediction) else result
 
     def _predictions(
-        self, sources: Sequence[Audio], sample_rate: float | None, system: str | None
+        self,
+        sources: Sequence[Audio],
+        sample_rate: float | None,
+        system: str | None,
+        hop: float | None = None,
+        smooth: float | None = None,
     ) -> Iterator[Prediction]:
         check_rate_is_used(sources, sample_rate)
-        for prediction in self.stream(sources, sample_rate, [system]):
+        for prediction in self.stream(sources, sample_rate, [system], hop=hop, smooth=smooth):
             if isinstance(prediction, AscError):
                 raise prediction
             yield prediction
@@ -194,7 +243,7 @@ class Predictor:
         return self._engine.description.systems[name or self.default_system]
 
     def _pieces(
-        self, sources: Iterable[Audio], sample_rate: float | None, advance: Callable[[float], None]
+        self, sources: Iterable[Audio], sample_rate: float | None, hop: float | None, advance: Callable[[float], None]
     ) -> Iterator[_Piece | tuple[int, AscError]]:
         for number, source in enumerate(sources):
             name, done = name_of(source), 0.0
@@ -202,7 +251,7 @@ class Predictor:
                 with open_recording(source, sample_rate) as recording:
                     rate = recording.sample_rate
                     blocks = (self._picked(block, name) for block in recording.blocks())
-                    for end, waveform in cut_clips(blocks, rate, self.clip_seconds):
+                    for end, waveform in cut_clips(blocks, rate, self.clip_seconds, hop):
                         yield _Piece(number, name, rate, end / rate, waveform)
                         share = min(end / rate / (recording.estimated_seconds or math.inf), 1)
                         advance(share - done)
@@ -239,7 +288,7 @@ class Predictor:
         return _Outcome(name, piece.end, probabilities, lack)
 
 
-def _conclude(outcomes: Sequence[_Outcome | AscError]) -> Prediction | AscError:
+def _conclude(outcomes: Sequence[_Outcome | AscError], allow_silent: bool) -> Prediction | AscError:
     if errors := [outcome for outcome in outcomes if isinstance(outcome, AscError)]:
         return errors[0]
     clips = [outcome for outcome in outcomes if isinstance(outcome, _Outcome)]
@@ -247,7 +296,7 @@ def _conclude(outcomes: Sequence[_Outcome | AscError]) -> Prediction | AscError:
     lacking = [clip for clip in clips if clip.lack]
     if np.isnan(probabilities).all() and lacking:
         return AscError(f"{name} {lacking[0].lack}, and this model needs stereo. Use a model trained with channels=1.")
-    if np.isnan(probabilities).all():
+    if np.isnan(probabilities).all() and not allow_silent:
         return AscError(f"{name} is silent, so it has no scene.")
     if lacking:
         where = f" in {len(lacking):,} of {len(clips):,} clips" if len(lacking) < len(clips) else ""

@@ -1,17 +1,22 @@
 """Files and arrays behind one interface, so that prediction treats them alike."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
 
 from asc.audio.decoder import AudioFile
+from asc.audio.search import find_audio
 from asc.audio.waveform import check_rate, check_samples
 from asc.errors import AscError
 
 Audio = str | os.PathLike[str] | np.ndarray | torch.Tensor
+Source = TypeVar("Source", bound=Audio)
 MOST_ARRAY_CHANNELS = 16
 _ARRAY_NAME = "The waveform"
 _SAMPLES_PER_BLOCK = 2**20
@@ -64,6 +69,31 @@ def as_batch(sources: Audio | Sequence[Audio]) -> Sequence[Audio] | None:
     if isinstance(sources, np.ndarray | torch.Tensor):
         return list(sources) if sources.ndim == 3 else None
     return list(sources) if isinstance(sources, Iterable) and not isinstance(sources, str | bytes) else None
+
+
+def find_recordings(sources: Iterable[Source], problems: list[str]) -> list[Source | Path]:
+    """The sources, with each folder replaced by its audio files, and each file only once.
+
+    Folders that cannot be read, or hold no audio, are added to `problems`.
+    """
+    recordings: dict[object, Source | Path] = {}
+    for number, source in enumerate(sources):
+        if not isinstance(source, str | os.PathLike):
+            recordings[number] = source
+            continue
+        known, found = len(problems), [Path(source)]
+        if os.path.isdir(source):
+            found = sorted(find_audio(Path(source), problems), key=_by_number)
+        if not found and len(problems) == known:
+            problems.append(f"{source} holds no audio files.")
+        for path in found:
+            recordings.setdefault((os.path.realpath(path.parent), path.name), path)
+    return list(recordings.values())
+
+
+def _by_number(path: Path) -> list[str | int]:
+    """2.wav comes before 10.wav."""
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"([0-9]+)", str(path)))]
 
 
 def _samples_first(source: np.ndarray | torch.Tensor) -> np.ndarray:
