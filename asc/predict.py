@@ -21,8 +21,14 @@ def main(arguments: list[str]) -> int:
         "--system", metavar="NAME", help="one of an ensemble's systems; `all` writes a file for each into --output"
     )
     parser.add_argument("--timeline", action="store_true", help="the scene over time, not one for each recording")
-    parser.add_argument("--audacity", type=Path, metavar="FILE", help="write one recording's timeline as a label track")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw one recording's timeline: PNG, SVG or PDF")
+    parser.add_argument("--summary", action="store_true", help="the time spent in each scene, over all recordings")
+    parser.add_argument("--every", metavar="PERIOD", help="a summary for each period, such as 90s, 15min, 1h or 1d")
+    parser.add_argument("--hop", type=float, metavar="SECONDS", help="start a clip this often, so that clips overlap")
+    parser.add_argument("--smooth", type=float, metavar="SECONDS", help="average a timeline or summary over this long")
+    parser.add_argument("--audacity", metavar="PATH", help="write the timeline as a label track; a folder for many")
+    parser.add_argument(
+        "--plot", metavar="PATH", help="draw the timeline or the summary: PNG, SVG or PDF; a folder for many timelines"
+    )
     parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
     options = parser.parse_intermixed_args(arguments)
 

@@ -9,11 +9,10 @@ from typing import NamedTuple, TextIO
 
 import numpy as np
 
+from asc.errors import some_of
 from asc.files import class_columns, print_csv
-from asc.inference.predictor import Prediction, Segment
+from asc.inference.prediction import SILENT, Prediction, Segment
 from asc.text import table
-
-SILENT = "(silent)"
 
 
 class Predictions(NamedTuple):
@@ -27,10 +26,18 @@ class Predictions(NamedTuple):
     def rows(self, merge: bool = False) -> Iterator[tuple[Path, Segment]]:
         """Without a timeline, a recording is one segment."""
         for path, prediction in self.by_file.items():
-            if not self.timeline:
-                prediction = Prediction([0, prediction.bounds[-1]], prediction.overall[None])
-            segments = prediction.segments(self.labels, self.system)
+            if self.timeline:
+                segments = prediction.segments(self.labels, self.system)
+            else:
+                segments = [prediction.whole(self.labels, self.system)]
             yield from ((path, segment) for segment in (merged(segments) if merge else segments))
+
+    def mixtures(self) -> dict[Path, dict[str, float]]:
+        """The shares of the scenes in each recording that gets one label although it holds several."""
+        if self.timeline:
+            return {}
+        shares = {path: prediction.mixture(self.labels, self.system) for path, prediction in self.by_file.items()}
+        return {path: mixture for path, mixture in shares.items() if mixture}
 
     def times(self, segment: Segment) -> dict[str, float]:
         """Its start and end in seconds, in a timeline."""
@@ -56,16 +63,24 @@ def audacity_labels(segments: Sequence[Segment]) -> str:
 
 
 def _table(file: TextIO, predictions: Predictions) -> None:
-    rows = []
+    rows, mixtures = [], predictions.mixtures()
     for path, segment in predictions.rows(merge=True):
         cells = [SILENT, "", "", ""]
         if segment.probabilities is not None:
             best = np.argsort(-segment.probabilities, kind="stable")[:2]
             cells = [text for one in best for text in (predictions.labels[one], f"{segment.probabilities[one]:.0%}")]
+        if mixtures:
+            cells.append(_mixture_note(mixtures[path]) if path in mixtures else "")
         rows.append([str(path), *(f"{time:.1f}" for time in predictions.times(segment).values()), *cells])
     times = ["start (s)", "end (s)"] if predictions.timeline else []
     header = ["file", *times, "scene", "probability", "runner-up", "probability"]
+    if mixtures:
+        header.append("note")
     print(table(header, rows, text_columns=len(header)), file=file)
+
+
+def _mixture_note(shares: Mapping[str, float]) -> str:
+    return "mixed, by time: " + some_of((f"{label} {share:.0%}" for label, share in shares.items()), 3)
 
 
 def _csv(file: TextIO, predictions: Predictions) -> None:
