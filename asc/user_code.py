@@ -21,7 +21,7 @@ from asc.files import fingerprint
 
 logger = logging.getLogger(__name__)
 
-_LIBRARIES = ("asc", "torch", "torchaudio", "torchvision", "torchmetrics", "pytorch_lightning", "timm")
+_LIBRARIES = ("asc", "torch", "torchaudio", "torchvision", "torchmetrics", "pytorch_lightning", "timm", "transformers")
 _WHOLE_MODULE = "*"
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 

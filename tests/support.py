@@ -21,11 +21,16 @@ TINY = ["network.widths=[8,8,8,16]", "network.hidden=16", "crop.frames=20", "cro
 SMALL_DEMO = ["data.train_locations=4", "data.test_locations=2", "data.clip_seconds=0.6", "batch_size=8"]
 SMALL_DEMO += ["network.widths=[8,8,16,16]", "crop.frames=20", "crop.hop=7", "trainer.max_epochs=4"]
 QUICK = ["excerpts.least_per_epoch=120", "batch_size=8", "trainer.max_epochs=3"]  # for the recipes with excerpts
+NO_HUB = """
+import huggingface_hub.constants as hub  # already imported, so the environment would come too late
+hub.HF_HUB_OFFLINE, hub.HF_HUB_CACHE = True, "empty"
+"""
 
 # Each command gets a process of its own, forked from one that has already spent the seconds on these imports.
 _processes = multiprocessing.get_context("forkserver")
 _SLOW_IMPORTS = ["pytorch_lightning", "torchaudio", "sklearn.ensemble", "matplotlib.figure", "wandb", "scipy.stats"]
 _SLOW_IMPORTS += ["torch._dynamo", "torch.onnx", "onnxscript", "av", "jinja2", "rich.progress", "pydantic.main"]
+_SLOW_IMPORTS += ["timm", "transformers.models.whisper.modeling_whisper"]
 _processes.set_forkserver_preload(_SLOW_IMPORTS)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import torch
 
-from asc.components import Spec, build
+from asc.components import Spec
 from asc.data import checks
 from asc.data.batches import FeatureTable
 from asc.data.decoding import ClipDigest, extract_all
@@ -14,8 +14,8 @@ from asc.data.folds import assign_folds
 from asc.data.index import CorpusIndex
 from asc.data.manifest import Clip, Manifest
 from asc.errors import AscError, some_of
+from asc.features.base import pretrained_front_end
 from asc.features.cache import FeatureStore
-from asc.features.frontend import MelFrontEnd
 from asc.text import counted
 from asc.user_code import code_checksums
 
@@ -35,11 +35,13 @@ class CorpusFeatures:
 
     def __init__(self, index: CorpusIndex, features: Spec, modes: Collection[int]) -> None:
         self.index, self.features = index, features
-        self.front_end: MelFrontEnd = build("features", features)
+        self.front_end = pretrained_front_end(features)
         self.front_end.check_length(index.clip_seconds)
         self.frames = self.front_end.frames(index.clip_seconds)
         own_code = code_checksums(features)  # a user's front end may depend on anything in its settings and code
         identity = [self.front_end.samples(index.clip_seconds), [features, own_code] if own_code else None]
+        if self.front_end.encoder_specs:
+            identity.append(features["encoders"])
         self.stores = {
             mode: FeatureStore([self.front_end.identity(mode), *identity], (self.frames, self.front_end.bands, mode))
             for mode in ([1] if index.not_stereo else sorted(modes))

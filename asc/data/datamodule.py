@@ -17,7 +17,7 @@ from asc.data.folds import held_out_groups
 from asc.data.index import index_corpus
 from asc.errors import AscError
 from asc.evaluation import Fold
-from asc.features.frontend import CHANNEL_MODES
+from asc.features.base import CHANNEL_MODES
 
 LOG_MEL: Spec = {"_target_": "asc.features.frontend.MelFrontEnd", "sample_rate": 44100, "n_fft": 2048, "hop": 1024}
 LOG_MEL |= {"window": "hann", "bands": 128, "mel_scale": "slaney", "scale": "log", "floor": 1e-5}
@@ -34,7 +34,7 @@ class SceneDataModule(LightningDataModule):
         fold: The fold to hold out, from 0, or "all" to train on the whole training split.
         channels: The channel mode: 1 (mono), 2 (left, right) or 4 (primary and ambient pairs).
         batch_size: Training examples in a step, over all devices together.
-        features: Changes to the front end of `experiment=modern`, such as `{"bands": 64}`, or a whole spec.
+        features: Changes to the front end, 128 log-mel bands, such as `{"keep_level": False}`; or a whole spec.
         crop: Train on crops of this shape, such as `{"frames": 129, "hop": 43}`, and average over them to score.
         excerpts: Train on random excerpts, such as `{"frames": 96}`, and score whole clips.
         holdout: Validate on this share of the training groups, so that the fold is seen only by `test`.
@@ -73,6 +73,7 @@ class SceneDataModule(LightningDataModule):
         corpus = self.corpus
         facts = {"features": corpus.features, "channels": self.channels, "clip_seconds": corpus.index.clip_seconds}
         facts |= {"frames": corpus.frames, "bands": corpus.front_end.bands, "crop": self.crop}
+        facts |= {"encoders": corpus.front_end.encoder_specs}
         return facts | {"classes": len(self.labels), "pick_channels": corpus.index.corpus.pick_channels}
 
     def setup(self, stage: str | None = None, device: torch.device | None = None) -> None:

@@ -1,8 +1,9 @@
 """The one pass over the audio: each clip is decoded once, for its checks and for all its features."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from itertools import groupby
+from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,10 @@ from asc.audio.waveform import is_silent
 from asc.audio.windows import cut_spans
 from asc.data import checks, memo, version1
 from asc.data.index import CorpusIndex
+from asc.data.manifest import Clip
 from asc.errors import AscError
+from asc.features.base import FrontEnd
 from asc.features.cache import FeatureStore
-from asc.features.frontend import MelFrontEnd
 from asc.files import cache_folder, require_space
 from asc.hardware import map_on_cores
 from asc.progress import progress
@@ -36,9 +38,7 @@ class ClipDigest(NamedTuple):
 _Task = tuple[int, np.ndarray | AscError | None]  # a clip's number, and its samples unless they are still to be read
 
 
-def extract_all(
-    index: CorpusIndex, front_end: MelFrontEnd, stores: Mapping[int, FeatureStore]
-) -> list[ClipDigest | None]:
+def extract_all(index: CorpusIndex, front_end: FrontEnd, stores: Mapping[int, FeatureStore]) -> list[ClipDigest | None]:
     """Bring the stores up to date. Returns each clip's `ClipDigest`, or None where it added to the problems."""
     seconds, picked = index.clip_seconds, index.corpus.pick_channels
     keys = [f"{index.stamps[clip.path]} {clip.span} {seconds} {picked}" for clip in index.clips]
@@ -46,31 +46,25 @@ def extract_all(
     def lacking(summary: ClipDigest) -> list[int]:
         return [] if summary.silent else [mode for mode in stores if summary.digest not in stores[mode].rows]
 
-    def process(number: int, waveform: np.ndarray) -> ClipDigest:
-        path = index.clips[number].path
-        rate = index.files[path].sample_rate
-        waveform = pick(waveform[: round(seconds * rate)], picked, path)  # what is trimmed off must not hide a copy
-        if index.as_version1:
-            dual_mono = waveform.shape[1] == 2 and np.array_equal(*waveform.T)
-        else:
-            waveform = repair(waveform)
-            dual_mono = is_dual_mono(waveform)
-        digest = xxhash.xxh3_128_hexdigest(waveform.data, seed=rate * 2048 + waveform.shape[1])
-        summary = ClipDigest(digest, is_silent(waveform), dual_mono)
-        channel_modes = lacking(summary)
-        if not channel_modes or index.problems:  # with problems there will be no training, so just find the rest
-            return summary
-        with torch.inference_mode():
-            features = front_end(front_end.to_input(waveform, rate, seconds), channel_modes)
-            for mode, one in zip(channel_modes, features, strict=True):
-                stores[mode].add(digest, _stored(one))
-        return summary
-
-    def work(task: _Task) -> tuple[int, ClipDigest | AscError]:
-        number, waveform = task
-        if waveform is None:
-            [(_, waveform)] = _read(index, [number])
-        return number, waveform if isinstance(waveform, AscError) else process(number, waveform)
+    def work(batch: Sequence[_Task]) -> list[tuple[int, ClipDigest | AscError]]:
+        results: list[tuple[int, ClipDigest | AscError]] = []
+        alike: dict[tuple[int, tuple[int, ...]], dict[str, torch.Tensor]] = defaultdict(dict)
+        for number, samples in batch:
+            if samples is None:
+                [(_, samples)] = _read(index, [number])
+            if isinstance(samples, AscError):
+                results.append((number, samples))
+                continue
+            clip = index.clips[number]
+            waveform, summary = digested(index, clip, samples)
+            results.append((number, summary))
+            modes = tuple(lacking(summary))
+            if modes and not index.problems:  # with problems there will be no training, so just find the rest
+                signal = front_end.to_input(waveform, index.files[clip.path].sample_rate, seconds)
+                alike[len(signal), modes][summary.digest] = signal
+        for (_, modes), signals in alike.items():
+            _add_features(front_end, signals, {mode: stores[mode] for mode in modes})
+        return results
 
     with ExitStack() as stack:
         for mode in sorted(stores):
@@ -88,7 +82,9 @@ def extract_all(
         advance = stack.enter_context(progress("Extracting features", len(todo)))
         learnt: dict[str, ClipDigest] = {}
         stack.callback(memo.remember, learnt)
-        for number, result in map_on_cores(work, _tasks(index, todo)):
+        tasks, batch_size = _tasks(index, todo), front_end.clips_per_batch(seconds)
+        batches = iter(lambda: list(islice(tasks, batch_size)), [])
+        for number, result in chain.from_iterable(map_on_cores(work, batches)):
             if isinstance(result, AscError):
                 summaries.pop(keys[number], None)
                 index.problems.append(checks.located(index.clips[number], str(result)))
@@ -99,6 +95,20 @@ def extract_all(
                 learnt.clear()
             advance(1)
     return [summaries.get(key) for key in keys]
+
+
+def digested(index: CorpusIndex, clip: Clip, samples: np.ndarray) -> tuple[np.ndarray, ClipDigest]:
+    """A clip's decoded samples as the front end gets them, (samples, channels), and what they tell."""
+    rate = index.files[clip.path].sample_rate
+    trimmed = samples[: round(index.clip_seconds * rate)]  # what is trimmed off must not hide a copy
+    waveform = pick(trimmed, index.corpus.pick_channels, clip.path)
+    if index.as_version1:
+        dual_mono = waveform.shape[1] == 2 and np.array_equal(*waveform.T)
+    else:
+        waveform = repair(waveform)
+        dual_mono = is_dual_mono(waveform)
+    digest = xxhash.xxh3_128_hexdigest(waveform.data, seed=rate * 2048 + waveform.shape[1])
+    return waveform, ClipDigest(digest, is_silent(waveform), dual_mono)
 
 
 def _tasks(index: CorpusIndex, todo: Sequence[int]) -> Iterator[_Task]:
@@ -130,6 +140,12 @@ def _read(index: CorpusIndex, numbers: Sequence[int]) -> Iterator[tuple[int, np.
         yield numbers[-1], error
 
 
-def _stored(features: torch.Tensor) -> np.ndarray:
-    """Channels last, so that a window is one block of memory in the order that the convolutions want."""
-    return features.half().permute(1, 2, 0).contiguous().cpu().numpy()
+@torch.inference_mode()
+def _add_features(front_end: FrontEnd, signals: Mapping[str, torch.Tensor], stores: Mapping[int, FeatureStore]) -> None:
+    """For signals of one shape, by their digests."""
+    batch = torch.stack(list(signals.values())).squeeze(0)  # a user's front end may expect a clip on its own
+    for store, features in zip(stores.values(), front_end(batch, list(stores)), strict=True):
+        # Channels last, so that a window is one block of memory in the order that the convolutions want.
+        rows = features.half().reshape(len(signals), *features.shape[-3:]).permute(0, 2, 3, 1).contiguous()
+        for digest, row in zip(signals, rows.cpu().numpy(), strict=True):
+            store.add(digest, row)

@@ -7,12 +7,12 @@ from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from asc.inference.clock import DATE
+
 _SEPARATORS = re.compile(r"[\s_.,()\[\]-]+")
 _DIGIT = re.compile(r"\d")
 _NUMBERED_WORD = re.compile(r"(\D*)\d+")
-_DATE = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?(0[1-9]|[12]\d|3[01])(?=\D|$|(?:\d\d){2,3}(?!\d))"
-)
+_DATE = re.compile(DATE + r"(?=\D|$|(?:\d\d){2,3}(?!\d))")
 _ESC_NAME = re.compile(r"\d-(\d{3,})-[a-z](-\d+)?")  # fold, source, take and class
 _NUMBER_FIRST = re.compile(r"(\d+)[\s_.-]+([^\W\d_].*)")
 # What marks a piece or a changed copy of a recording, wherever in the name it stands.

@@ -1,5 +1,6 @@
 """The one front end, from waveforms to mel features, for training, prediction and export alike."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
 
@@ -7,20 +8,19 @@ import numpy as np
 import torch
 import torchaudio
 from pydantic import Field, PositiveFloat, PositiveInt, validate_call
-from torch import Tensor, nn
+from torch import Tensor
 
-from asc.audio.waveform import HIGHEST_RATE, LOWEST_RATE, fit_length, resample
+from asc.audio.waveform import HIGHEST_RATE, LOWEST_RATE
 from asc.errors import AscError
+from asc.features.base import USUAL_LEVEL, FrontEnd
 from asc.features.pae import Method, power, primary_part, to_planes
 
-CHANNEL_MODES = (1, 2, 4)
-"""Mono; left and right; primary left and right, then ambient left and right."""
-
+_LOWEST_HEARD = 20  # Hz; an offset or infrasound must not set the level
 _BANDS_PER_BLOCK = 16
 _MOST_CELLS = 50_000_000  # of a clip's spectrum, in one channel
 
 
-class MelFrontEnd(nn.Module):
+class MelFrontEnd(FrontEnd):
     """Waveforms to mel features in any channel mode, always in float32.
 
     Args:
@@ -30,7 +30,8 @@ class MelFrontEnd(nn.Module):
         window_length: In samples; by default `n_fft`.
         hop: The samples from one frame to the next.
         bands: The number of mel filters, from 0 Hz to half the sample rate.
-        mel_scale: The formula that spaces the filters.
+        mel_scale: The formula that spaces the filters. A number is the frequency in Hz at which the spacing turns from
+            linear to logarithmic; "htk" has 700, and a lower one gives more bands to hums and rumbles.
         scale: With "perceptual" the filters average A-weighted decibels. With "log" they sum magnitudes,
             Slaney-normalised, and a natural log follows.
         floor: The smallest value that enters the logarithm.
@@ -38,6 +39,7 @@ class MelFrontEnd(nn.Module):
         pae: The method of primary-ambient extraction, for channel mode 4. See `asc.features.pae`.
         pae_bands: The number of frequency bands in which PAE is estimated separately.
         max_frequency: In Hz. Above it, the spectrum counts as silent.
+        keep_level: If false, each clip is first scaled to one level, so that the recorder's gain does not matter.
     """
 
     a_weighting: Tensor
@@ -53,32 +55,36 @@ class MelFrontEnd(nn.Module):
         window_length: PositiveInt | None = None,
         hop: PositiveInt,
         bands: Annotated[int, Field(gt=0, le=1024)],
-        mel_scale: Literal["htk", "slaney"],
+        mel_scale: Literal["htk", "slaney"] | PositiveFloat,
         scale: Literal["perceptual", "log"],
         floor: PositiveFloat,
         top_db: PositiveFloat = 80,
         pae: Method = "ls",
         pae_bands: Annotated[int, Field(gt=0, le=256)] = 1,
         max_frequency: PositiveInt | None = None,
+        keep_level: bool = True,
     ) -> None:
         super().__init__()
         if (window_length or n_fft) > n_fft:
             raise ValueError("window_length is larger than n_fft")
         self.sample_rate, self.n_fft, self.hop, self.bands = sample_rate, n_fft, hop, bands
+        self.fewest_samples = n_fft // 2 + 1
         self.scale, self.floor, self.top_db = scale, floor, top_db
-        self.pae, self.pae_bands = pae, pae_bands
-        self._shared = [sample_rate, n_fft, window, window_length, hop, bands, mel_scale, scale, floor, top_db]
+        self.pae, self.pae_bands, self.keep_level = pae, pae_bands, keep_level
+        self._shared: list[Any] = [sample_rate, n_fft, window, window_length, hop, bands, mel_scale, scale, floor]
+        self._shared.append(top_db)
         self.stft = torchaudio.transforms.Spectrogram(
             n_fft, window_length, hop, window_fn=getattr(torch, f"{window}_window"), power=None, center=False
         )
+        self.stft.register_buffer("window", self.stft.window, persistent=False)  # it is no weight of an encoder
 
         bins = n_fft // 2 + 1
         self._heard_bins = min(bins, 1 + (max_frequency or sample_rate) * n_fft // sample_rate)
         if self._heard_bins < bins:
             self._shared.append(self._heard_bins)
-        filters = torchaudio.functional.melscale_fbanks(
-            bins, 0.0, sample_rate / 2, bands, sample_rate, "slaney" if scale == "log" else None, mel_scale
-        )
+        if not keep_level:
+            self._shared.append("one level")
+        filters = mel_filters(bins, bands, sample_rate, mel_scale, equal_areas=scale == "log")
         if not filters.any(0).all():
             raise ValueError(f"{bands} bands are too many for n_fft={n_fft}: some would hold no bin")
         if scale == "perceptual":
@@ -98,10 +104,6 @@ class MelFrontEnd(nn.Module):
         pae_settings = [self.pae, self.pae_bands] if channel_mode == 4 else []
         return [channel_mode, *self._shared, *pae_settings]
 
-    def samples(self, seconds: float) -> int:
-        """The number of samples in a clip of this length."""
-        return round(seconds * self.sample_rate)
-
     def frames(self, seconds: float) -> int:
         """The number of frames in a clip of this length."""
         return 1 + self.samples(seconds) // self.hop
@@ -115,31 +117,12 @@ class MelFrontEnd(nn.Module):
                 f"values; the limit is {_MOST_CELLS:,}."
             )
 
-    def to_input(self, waveform: np.ndarray, sample_rate: float, seconds: float | None = None) -> Tensor:
-        """Prepare decoded audio for `forward`.
-
-        Args:
-            waveform: (samples, channels). More than two channels are mixed to mono.
-            sample_rate: The waveform's, in Hz.
-            seconds: If given, the audio is trimmed or looped to this length.
-
-        Returns:
-            (1 or 2, samples), at the front end's sample rate and on its device.
-        """
-        waveform = waveform[: round(seconds * sample_rate)] if seconds else waveform
-        if waveform.shape[1] > 2:
-            waveform = waveform.mean(1, keepdims=True)
-        waveform = resample(waveform, sample_rate, self.sample_rate)
-        samples = self.samples(seconds) if seconds else len(waveform)
-        waveform = fit_length(waveform, max(samples, self.n_fft // 2 + 1))
-        return torch.from_numpy(np.array(waveform.T, order="C")).to(self.filters.device)
-
     def forward(self, waveform: Tensor, channel_modes: Sequence[int]) -> list[Tensor]:
         """Compute the features of several channel modes from a single STFT.
 
         Args:
             waveform: (..., 1 or 2, samples). Channel modes 2 and 4 need two channels.
-            channel_modes: Any of `CHANNEL_MODES`.
+            channel_modes: Any of 1, 2 and 4.
 
         Returns:
             For each channel mode, (..., channels, frames, bands).
@@ -159,13 +142,22 @@ class MelFrontEnd(nn.Module):
     def _powers(self, planes: Tensor, channel_mode: int, in_place: bool) -> Iterator[Tensor]:
         """Power spectra, (..., channels, frames, bins). With `in_place`, `planes` may be overwritten."""
         # Channels are combined before they are squared: the expanded square cancels in float32.
+        if channel_mode == 1 and planes.shape[-4] == 2:
+            planes = planes[..., :1, :, :, :].lerp(planes[..., 1:, :, :, :], 0.5)
+        if not self.keep_level:
+            planes = planes * (USUAL_LEVEL / self._level(planes))
         if channel_mode == 4:
             direction, source = primary_part(planes, self.pae, self.pae_bands)
             yield direction.squeeze(-3).square() * power(source)
             planes = planes.addcmul_(-direction, source) if in_place else torch.addcmul(planes, -direction, source)
-        elif channel_mode == 1 and planes.shape[-4] == 2:
-            planes = planes[..., :1, :, :, :].lerp(planes[..., 1:, :, :, :], 0.5)
         yield power(planes)
+
+    def _level(self, planes: Tensor) -> Tensor:
+        """Each clip's root mean square over all channels, by Parseval's theorem, within the band that is heard."""
+        first_bin = max(2, _LOWEST_HEARD * self.n_fft // self.sample_rate)
+        per_frame = torch.linalg.vector_norm(planes[..., first_bin:], dim=-1, keepdim=True).square()
+        mean_square = 4 * per_frame.mean((-4, -3, -2), keepdim=True) / (self.n_fft * self.stft.window.square().sum())
+        return mean_square.sqrt().clamp_min(1e-12)
 
     def _mel(self, powers: Tensor) -> Tensor:
         if self.scale == "log":
@@ -177,6 +169,18 @@ class MelFrontEnd(nn.Module):
 
     def _filter(self, spectra: Tensor) -> Tensor:
         return torch.cat([spectra[..., bins] @ self.filters[bins, bands] for bins, bands in self._blocks], -1)
+
+
+def mel_filters(bins: int, bands: int, sample_rate: int, mel_scale: str | float, equal_areas: bool) -> Tensor:
+    """Triangular filters up to half the sample rate, (bins, bands), of equal area or else of height 1."""
+    if isinstance(mel_scale, str):
+        norm = "slaney" if equal_areas else None
+        return torchaudio.functional.melscale_fbanks(bins, 0.0, sample_rate / 2, bands, sample_rate, norm, mel_scale)
+    hertz = torch.linspace(0, sample_rate / 2, bins)
+    edges = mel_scale * torch.linspace(0, math.log1p(sample_rate / 2 / mel_scale), bands + 2).expm1()
+    widths, offsets = edges.diff().clamp_min(hertz[1]), hertz[:, None] - edges[1:-1]  # no filter falls between two bins
+    filters = (1 - torch.maximum(-offsets / widths[:-1], offsets / widths[1:])).clamp_min(0)
+    return filters / (hertz[1] * filters.sum(0)) if equal_areas else filters
 
 
 def _a_weighting(hertz: Tensor) -> Tensor:

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.utils.flop_counter import FlopCounterMode
 
-from asc.models.classifier import Classifier
+from asc.features.base import FrontEnd
+from asc.models.classifier import Classifier, ModelSpec
+from asc.models.layers import count_multiply_adds
 from asc.text import millions, size
 
 
@@ -26,8 +25,11 @@ def cost_of(classifier: Classifier, stored: Mapping[str, Tensor]) -> Cost:
     """Counted by torch's flop counter, on a classifier in evaluation mode."""
     spec = classifier.spec
     window = classifier.normalise.offset.new_zeros(1, spec.channels, classifier.window, spec.bands)
-    # The counter does not see into the CPU's fused attention.
-    with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-        classifier.network(window)
-    per_clip = counter.get_total_flops() / 2 * len(classifier.starts)
+    per_clip = count_multiply_adds(classifier.network, window) * len(classifier.starts)
     return Cost(sum(tensor.nbytes for tensor in stored.values()), round(per_clip / spec.clip_seconds))
+
+
+def encoder_cost(spec: ModelSpec, front_end: FrontEnd) -> Cost:
+    """Of a model's frozen encoders, which all the models of a study share."""
+    weight_bytes = sum(tensor.nbytes for tensor in front_end.stored_weights().values())
+    return Cost(weight_bytes, round(spec.channels * front_end.multiply_adds(spec.clip_seconds) / spec.clip_seconds))

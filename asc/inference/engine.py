@@ -9,11 +9,13 @@ from torch import Tensor
 
 from asc.components import build
 from asc.errors import AscError
-from asc.features.frontend import MelFrontEnd
+from asc.features.base import FrontEnd
 from asc.files import fingerprint
 from asc.inference.forest import Forest
 from asc.inference.model import InferenceModel
-from asc.inference.model_file import Combination, Description, part, weights_of
+from asc.inference.model_file import Combination, Description, weights_of
+from asc.models.classifier import ModelSpec
+from asc.tensors import part
 
 
 class Engine:
@@ -21,11 +23,12 @@ class Engine:
 
     def __init__(self, description: Description, tensors: Mapping[str, Tensor], device: torch.device) -> None:
         self.description, self.device, self._tensors = description, device, tensors
-        self._front_end_of = {name: fingerprint(model.features) for name, model in description.models.items()}
-        front_end_specs = {self._front_end_of[name]: model.features for name, model in description.models.items()}
-        self._front_ends: dict[str, MelFrontEnd] = {
-            key: build("features", spec).to(device) for key, spec in front_end_specs.items()
+        self._front_end_of = {
+            name: fingerprint(model.model_dump(include={"features", "encoders"}))
+            for name, model in description.models.items()
         }
+        users = {self._front_end_of[name]: model for name, model in description.models.items()}
+        self._front_ends = {key: self._build_front_end(model) for key, model in users.items()}
         self._forests = {
             system.forest: self._read_forest(system) for system in description.systems.values() if system.forest
         }
@@ -61,6 +64,12 @@ class Engine:
         if system.forest is None:
             return votes.mean((0, 1))
         return self._forests[system.forest].predict_proba(votes.reshape(len(votes), -1)).mean(0)
+
+    def _build_front_end(self, model: ModelSpec) -> FrontEnd:
+        with torch.random.fork_rng([]):  # building draws weights, which should not disturb the caller's stream
+            front_end: FrontEnd = build("features", model.features)
+            front_end.restore(model.encoders, self._tensors)
+        return front_end.to(self.device)
 
     def _network(self, name: str) -> InferenceModel:
         with self._building:

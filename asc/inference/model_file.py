@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 import safetensors.torch
 import torch
-import xxhash
 from pydantic import BaseModel, ValidationError, model_validator
 from torch import Tensor
 
@@ -16,20 +15,33 @@ from asc.errors import AscError
 from asc.files import write_bytes
 from asc.models.classifier import Classifier, ModelSpec
 from asc.models.graph import GraphNetwork
+from asc.tensors import checksum_of, part
 from asc.user_code import code_checksums
 
-FORMAT_VERSION = 2  # version 1 had no pick_channels, code or features.max_frequency
+FORMAT_VERSION = 3  # each version only added fields, whose defaults mean what older files meant
 
 # All that a file may name without being trusted. Files keep these names, so the classes keep their places.
 _OWN_PARTS = {
-    "features": {"asc.features.frontend.MelFrontEnd"},
-    "normalisation": {"asc.models.normalisation.MinMax", "asc.models.normalisation.Standardise"},
+    "features": {
+        "asc.features.frontend.MelFrontEnd",
+        "asc.encoders.frontend.EmbeddingFrontEnd",
+        "asc.encoders.ast.ASTEncoder",
+        "asc.encoders.bands.BandStatistics",
+        "asc.encoders.image.ImageEncoder",
+        "asc.encoders.whisper.WhisperEncoder",
+    },
+    "normalisation": {
+        "asc.models.normalisation.MinMax",
+        "asc.models.normalisation.Standardise",
+        "asc.models.normalisation.UnitBlocks",
+    },
     "network": {
         "asc.models.yang.YangCNN",
         "asc.models.akcnn.AKCNN",
         "asc.models.residual.ResidualCNN",
         "asc.models.backbone.Backbone",
         "asc.models.mobile.MobileCNN",
+        "asc.models.linear.LinearHead",
         "asc.models.graph.GraphNetwork",
     },
 }
@@ -48,13 +60,15 @@ class Combination(BaseModel):
 
 
 class Description(BaseModel):
-    """Tensors are named `models/<model>/<weight>` and `forests/<forest>/<array>`."""
+    """Tensors are named `models/<model>/<weight>`, `encoders/<checksum>/<weight>` and `forests/<forest>/<array>`."""
 
     labels: list[str]
     synthetic: bool
     models: dict[str, ModelSpec]
     systems: dict[str, Combination]
     default_system: str
+    trained_on: list[str] | None = None  # the digests of the clips that any model learnt from; older files cannot tell
+    trained_groups: list[str] | None = None  # the fingerprints of their groups' names
 
     @model_validator(mode="after")
     def _is_consistent(self) -> "Description":
@@ -84,9 +98,9 @@ def stored_weights(classifier: Classifier, stored_as: Literal["float16"] | None)
 
 
 def save_classifier(
-    path: Path, name: str, spec: ModelSpec, weights: Mapping[str, Tensor], labels: list[str], synthetic: bool
+    path: Path, name: str, spec: ModelSpec, tensors: Mapping[str, Tensor], labels: list[str], synthetic: bool
 ) -> None:
-    """Write a model file that holds one model, called `name`."""
+    """Write a model file that holds one model, called `name`. The tensors have the names that they get there."""
     description = Description(
         labels=labels,
         synthetic=synthetic,
@@ -94,12 +108,12 @@ def save_classifier(
         systems={name: Combination(committees=[[name]])},
         default_system=name,
     )
-    write_model_file(path, description, filed_under(name, weights))
+    write_model_file(path, description, tensors)
 
 
-def read_classifier(path: Path, trust: bool | None) -> tuple[ModelSpec, dict[str, Tensor]]:
-    """What `save_classifier` wrote. With `trust=None` it is only copied: nothing that it names is imported."""
-    description, tensors = read_model_file(path) if trust is None else read_for_use(path, trust)
+def read_classifier(path: Path, trust: bool) -> tuple[ModelSpec, dict[str, Tensor]]:
+    """The spec and the state dict that `save_classifier` wrote."""
+    description, tensors = read_for_use(path, trust)
     [(name, spec)] = description.models.items()
     return spec, weights_of(name, tensors)
 
@@ -115,7 +129,7 @@ def encode_model_file(description: Description, tensors: Mapping[str, Tensor]) -
         name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()
     }
     described = description.model_dump(mode="json")
-    header = {"version": FORMAT_VERSION, "checksum": _checksum(described, tensors), "description": described}
+    header = {"version": FORMAT_VERSION, "checksum": checksum_of(tensors, described), "description": described}
     return safetensors.torch.save(tensors, {"asc": json.dumps(header)})
 
 
@@ -148,7 +162,8 @@ def _require_valid_sizes(spec: ModelSpec, weights: Mapping[str, Tensor], path: P
     try:
         front_end = build("features", spec.features)
         front_end.check_length(spec.clip_seconds)
-        if (spec.frames, spec.bands) != (front_end.frames(spec.clip_seconds), front_end.bands):
+        bands = sum(encoder.dimensions for encoder in spec.encoders.values()) or front_end.bands
+        if (spec.frames, spec.bands) != (front_end.frames(spec.clip_seconds), bands):
             raise AscError("Its frames and bands are not those of its front end.")
         if spec.network["_target_"] in _OWN_PARTS["network"] - {"asc.models.backbone.Backbone"}:  # timm sets its sizes
             with torch.random.fork_rng([]), _AllocationLimit(sum(tensor.numel() for tensor in weights.values())):
@@ -197,7 +212,7 @@ def read_model_file(path: Path) -> tuple[Description, dict[str, Tensor]]:
         header = json.loads(metadata["asc"])
         if header["version"] > FORMAT_VERSION:
             raise AscError(f"{path} has format version {header['version']}, newer than this asc reads. Upgrade asc.")
-        if header["checksum"] != _checksum(header["description"], tensors):
+        if header["checksum"] != checksum_of(tensors, header["description"]):
             raise AscError(f"{path} is damaged: its contents do not match their checksum. Copy it again.")
         return Description.model_validate(header["description"]), tensors
     except ValidationError as error:
@@ -216,16 +231,3 @@ def filed_under(model: str, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
 def weights_of(model: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """One model's state dict, from the tensors of a model file."""
     return part(tensors, f"models/{model}/")
-
-
-def part(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
-    """The tensors under a prefix, by the rest of their names."""
-    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
-
-
-def _checksum(described: object, tensors: Mapping[str, Tensor]) -> str:
-    checksum = xxhash.xxh3_64(json.dumps(described).encode())
-    for name in sorted(tensors):
-        checksum.update(f"{name} {tensors[name].dtype} {list(tensors[name].shape)}".encode())
-        checksum.update(tensors[name].flatten().view(torch.uint8).numpy().data if tensors[name].numel() else b"")
-    return checksum.hexdigest()

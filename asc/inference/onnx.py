@@ -64,6 +64,8 @@ def export_onnx(model_file: Path, run: str | None, trust: bool) -> tuple[bytes, 
         [run] = description.models
     if run not in description.models:
         raise AscError(f"ONNX export takes a single model. Choose with --run from {some_of(description.models, 48)}.")
+    if description.models[run].encoders:
+        raise AscError("A probe cannot be exported as ONNX. For a small model that can, distil it: asc distill.")
 
     model = WaveformClassifier(frozen(description.models[run], weights_of(run, tensors))).eval()
     example = 0.05 * torch.randn(2, 2, 3 * model.length, generator=torch.Generator().manual_seed(0))

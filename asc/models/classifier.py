@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from asc.audio.windows import LONGEST_CLIP, SHORTEST_CLIP, Window, crop_starts
 from asc.components import Spec, build
 from asc.errors import AscError
+from asc.features.base import EncoderSpec
 from asc.models.layers import set_memory_format
 
 _MOST_CELLS = 50_000_000  # of a clip's windows together, in one channel
@@ -30,6 +31,7 @@ class ModelSpec(BaseModel):
     pick_channels: Annotated[list[NonNegativeInt], Field(min_length=1)] | None = None  # of a multichannel recorder
     channels_last: bool = True  # faster, but a network that calls `view` may need torch's usual memory format
     code: dict[str, str] = {}  # a checksum for each part that is the user's own, by its target
+    encoders: dict[str, EncoderSpec] = {}  # the front end's, in the order of their embeddings
 
 
 class Classifier(nn.Module):
@@ -51,7 +53,8 @@ class Classifier(nn.Module):
                 f"{spec.frames:,} frames."
             )
         shape = {"channels": spec.channels, "frames": self.window, "bands": spec.bands}
-        self.normalise = build("normalisation", spec.normalisation, **shape)
+        blocks = [encoder.dimensions for encoder in spec.encoders.values()] or [spec.bands]
+        self.normalise = build("normalisation", spec.normalisation, **shape, blocks=blocks)
         if network is None:
             network = build("network", spec.network, **shape, classes=spec.classes, cropping=spec.crop is not None)
         self.network: Any = network

@@ -1,10 +1,12 @@
 """Pieces that several networks share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 
 from asc.models.convolution import SameConv2d
 
@@ -19,6 +21,14 @@ def evaluating(network: nn.Module) -> Iterator[None]:
     finally:
         for module, training in modes.items():
             module.training = training
+
+
+def count_multiply_adds(network: Callable[[Tensor], Tensor], example: Tensor) -> int:
+    """The MACs of one call, by torch's flop counter."""
+    # The counter does not see into the CPU's fused attention.
+    with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        network(example)
+    return counter.get_total_flops() // 2
 
 
 def set_memory_format(network: nn.Module, memory_format: torch.memory_format) -> None:

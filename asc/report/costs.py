@@ -12,7 +12,7 @@ from asc.evaluation.metrics import Sample
 from asc.evaluation.systems import System, average
 from asc.inference.cost import Cost
 from asc.study.folder import Study, difference
-from asc.study.members import StudyPredictions
+from asc.study.members import StudyPredictions, cost_together
 from asc.study.sources import why_stale
 
 Row = dict[str, Any]
@@ -23,12 +23,9 @@ def system_rows(ensemble: StudyPredictions, systems: Sequence[System]) -> Iterat
     for system in systems:
         if system.probabilities is not None:
             names = {member.name for member in system.members}
-            costs = [member.cost for member in ensemble.members if member.name in names for _ in system.folds]
-            known, total = [cost for cost in costs if cost], None
-            if len(known) == len(costs):
-                forest_bytes = sum(array.nbytes for array in system.forest or [])
-                weight_bytes = sum(cost.weight_bytes for cost in known)
-                total = Cost(forest_bytes + weight_bytes, sum(cost.multiply_adds for cost in known))
+            total = cost_together([member for member in ensemble.members if member.name in names], len(system.folds))
+            if total and system.forest:
+                total = Cost(total.weight_bytes + sum(array.nbytes for array in system.forest), total.multiply_adds)
             yield _row(system.name, "system", ensemble.sample, ensemble.sample.hits(system.probabilities), total)
 
 
@@ -41,7 +38,7 @@ def model_rows(ensemble: StudyPredictions, kind: str = "model", prefix: str = ""
             by_fold = [one[ensemble.scored] for one in member.predictions.values()]
             scored = [probabilities] if ensemble.cross_validated else by_fold
             hits = np.mean([ensemble.sample.hits(one) for one in scored], 0)
-            yield _row(prefix + member.name, kind, ensemble.sample, hits, member.cost)
+            yield _row(prefix + member.name, kind, ensemble.sample, hits, cost_together([member]))
 
 
 def student_rows(ensemble: StudyPredictions, home: Path) -> Iterator[Row]:

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 import torch
 
 from asc.evaluation.systems import System
-from asc.inference.model_file import Combination, Description, encode_model_file, filed_under, read_classifier
+from asc.inference.model_file import (
+    Combination,
+    Description,
+    encode_model_file,
+    filed_under,
+    read_model_file,
+    weights_of,
+)
 from asc.study.members import StudyPredictions
 from asc.study.settings import run_name
 
@@ -17,8 +24,10 @@ def ensemble_file(ensemble: StudyPredictions, systems: Sequence[System], default
     for member in ensemble.members:
         for fold, run in member.runs.items():
             name = run_name(member.name, fold)
-            models[name], weights = read_classifier(run.model_file, trust=None)
-            tensors |= filed_under(name, weights)
+            own, stored = read_model_file(run.model_file)  # only copied: nothing that it names is imported
+            [(own_name, models[name])] = own.models.items()
+            tensors |= filed_under(name, weights_of(own_name, stored))
+            tensors |= {key: tensor for key, tensor in stored.items() if key.startswith("encoders/")}
     for system in systems:
         committees = [[run_name(member.name, fold) for member in system.members] for fold in system.folds]
         combinations[system.name] = Combination(committees=committees, forest=system.name if system.forest else None)

@@ -53,6 +53,10 @@ class Study:
         """Every run that has a folder, by name."""
         return [Run(folder) for folder in sorted((self.folder / "runs").glob("[!.]*/"))]
 
+    def run_with_work(self, preferred: str) -> Run | None:
+        """A run that shows the study's settings: the one of this name, or else any other."""
+        return next((run for run in [self.run(preferred), *self.runs()] if run.holds_work), None)
+
     @property
     def has_teachers(self) -> bool:
         """Whether it is a student's study."""
@@ -124,8 +128,7 @@ class Study:
         """Refuse a run whose settings differ from those that the study's work was done with."""
         if Path(settings.data.get("manifest") or "").resolve() == self.folder / "clips.csv":
             raise AscError(f"{self}/clips.csv is an input, and would be overwritten. Give another {self.option}=DIR.")
-        own = self.run(settings.name)
-        other = next((run for run in [own, *self.runs()] if run.holds_work), None)
+        other = self.run_with_work(settings.name)
         if other is None:
             return
         stored = other.settings | {"trainer.precision": other.precision or settings.trainer.precision}
@@ -133,8 +136,8 @@ class Study:
             stored["trainer.precision"] = "auto"
         compared = settings.checksums.keys() & other.checksums.keys()  # by their contents, wherever they lie
         differing = [key for key in settings.differences(stored) if not key.startswith((*READING_SETTINGS, *compared))]
-        if other is own:
-            differing += [key for key, value in settings.axes.items() if own.settings.get(key) != value]
+        if other.name == settings.name:
+            differing += [key for key, value in settings.axes.items() if other.settings.get(key) != value]
         if differing:
             values = (f"{key}={stored.get(key)}, not {settings.flat.get(key)}" for key in differing)
             raise AscError(f"{other.name} in {self} was trained with {some_of(values, 4, '; ')}. {self._elsewhere}")

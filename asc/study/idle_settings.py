@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from asc.study.settings import RunSettings
 
+_TRAINING = ("trainer.max_epochs", "optimizer", "schedule", "augment", "loss", "excerpts", "average_last", "seed")
+
 
 def idle_settings(typed: Iterable[str], runs: Sequence[RunSettings], own_folds: bool, on_gpu: bool) -> Iterator[str]:
     """A sentence for each typed setting that none of the runs uses.
@@ -11,6 +13,7 @@ def idle_settings(typed: Iterable[str], runs: Sequence[RunSettings], own_folds: 
     They are not refused, since a study's later runs may use them, and all its runs have to agree on them.
     """
     first = runs[0]
+    solved = first.module.get("_target_") == "asc.training.probe.ProbeModule"
     needs = [
         ("features.pae", any(run.channels == 4 for run in runs), "it is for channels=4"),
         ("crop.", any(run.cropping for run in runs), "it is for cropping=true"),
@@ -19,6 +22,7 @@ def idle_settings(typed: Iterable[str], runs: Sequence[RunSettings], own_folds: 
         ("augment.channel_swap", any(run.channels > 1 for run in runs), "mono audio has no channels to swap"),
         ("module.teacher_share", first.module.get("teachers"), "only asc distill has teachers"),
         ("module.temperature", first.module.get("teachers", True), "only asc distill has teachers"),
+        *((name, not solved, "a probe is solved, not trained") for name in _TRAINING),
         ("data.folds", not own_folds, "the corpus has folds of its own"),
         ("data.mirror", not first.data.get("root"), "nothing is downloaded for data.root"),
         ("trainer.enable_checkpointing", False, "a run keeps its own; for more, add a ModelCheckpoint to callbacks"),

@@ -36,7 +36,7 @@ class StoredMember(Member):
 
     @cached_property
     def cost(self) -> Cost | None:
-        """Of one model. A run that did not record it is counted here, unless that would run foreign code."""
+        """Of one network. A run that did not record it is counted here, unless that would run foreign code."""
         run = self.first_run
         if run.record.cost:
             return Cost(**run.record.cost)
@@ -44,6 +44,21 @@ class StoredMember(Member):
             spec, weights = read_classifier(run.model_file, trust=False)
             return cost_of(frozen(spec, weights), weights)
         return None
+
+
+def cost_together(members: Sequence[StoredMember], folds: int = 1) -> Cost | None:
+    """Of this many models of each member. Encoders are stored once, and run once for each channel mode."""
+    networks = [member.cost for member in members if member.cost]
+    if len(networks) < len(members):
+        return None
+    stored, passes = {}, {}
+    for run in (member.first_run for member in members):
+        if encoders := run.record.encoder_cost:
+            features = [(key, str(value)) for key, value in run.settings.items() if key.startswith("features.")]
+            stored[tuple(item for item in features if ".encoders." in item[0])] = encoders["weight_bytes"]
+            passes[*features, run.settings["channels"]] = encoders["multiply_adds"]
+    weight_bytes = folds * sum(cost.weight_bytes for cost in networks) + sum(stored.values())
+    return Cost(weight_bytes, folds * sum(cost.multiply_adds for cost in networks) + sum(passes.values()))
 
 
 class StudyPredictions(MemberPredictions):

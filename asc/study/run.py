@@ -37,6 +37,7 @@ class RunRecord:
     precision: Precision = field(repr=False)
     versions: dict[str, str] = field(repr=False)
     cost: dict[str, int] | None = field(repr=False)  # runs of 0.1.0 have none
+    encoder_cost: dict[str, int] | None = field(repr=False)  # of frozen encoders, beside `cost`
 
 
 class Run:
@@ -90,7 +91,8 @@ class Run:
             facts = {
                 key: stored[key] for key in ("member", "fold", "seconds", "axes", "hardware", "precision", "versions")
             }
-            return RunRecord(name=self.name, path=self.folder, cost=stored.get("cost"), **scores, **facts)
+            costs = {key: stored.get(key) for key in ("cost", "encoder_cost")}
+            return RunRecord(name=self.name, path=self.folder, **costs, **scores, **facts)
         except (OSError, ValueError, KeyError) as error:
             raise self._damaged("run.json", "cannot be read") from error
 

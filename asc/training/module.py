@@ -19,7 +19,7 @@ from torchmetrics import MeanMetric
 from asc.components import Spec, build
 from asc.data.datamodule import SceneDataModule
 from asc.errors import AscError
-from asc.inference.model_file import save_classifier, stored_weights
+from asc.inference.model_file import filed_under, save_classifier, stored_weights
 from asc.models.akcnn import AKCNN
 from asc.models.classifier import Classifier, ModelSpec
 from asc.models.graph import GraphNetwork, trace
@@ -89,6 +89,7 @@ class SceneModule(LightningModule):
         self._average = WeightAverage()
         self._graphs: StepGraphs | None = None
         self._traced: tuple[Spec, dict[str, Tensor]] | None = None
+        self._encoder_weights: dict[str, Tensor] | None = None  # of the front end, which belongs to the data
         self._is_ready = self._is_final = self._synthetic = False
         self._trained_on: set[str] = set()  # each a corpus's fingerprint and a fold
         self._objects_not_given: list[str] = []  # parts that a checkpoint could not keep
@@ -112,8 +113,11 @@ class SceneModule(LightningModule):
             raise AscError("There is nothing to save before the module has been trained.")
         self._traced = None  # the network may have changed in more than its weights
         spec, constants = self._portable_spec()
-        weights = stored_weights(self.classifier, stored_as) | constants
-        save_classifier(Path(path).expanduser(), name, spec, weights, self.labels, self._synthetic)
+        if spec.encoders and self._encoder_weights is None:
+            raise AscError("A checkpoint does not hold the encoders. Run trainer.validate(module, data), then save.")
+        tensors = filed_under(name, stored_weights(self.classifier, stored_as) | constants)
+        tensors |= self._encoder_weights or {}
+        save_classifier(Path(path).expanduser(), name, spec, tensors, self.labels, self._synthetic)
 
     # What a subclass may change.
 
@@ -154,6 +158,7 @@ class SceneModule(LightningModule):
         SceneModule.configure_callbacks(self)  # a subclass may have replaced it
         data = self._data
         self._check_data(data)
+        self._encoder_weights = data.corpus.front_end.stored_weights()
         if not self._is_ready:
             self.to(data.table.device).initialise(data)
             self._is_ready = True

@@ -8,9 +8,8 @@ import numpy as np
 import torch
 
 from asc.audio.channels import repair
-from asc.components import build
 from asc.errors import AscError
-from asc.features.frontend import CHANNEL_MODES, MelFrontEnd
+from asc.features.base import CHANNEL_MODES, FrontEnd, pretrained_front_end
 from asc.hardware import choose_device, map_on_cores
 from asc.inference.recording import Audio, Recording, as_batch, check_rate_is_used, name_of, open_recording
 from asc.workflows.config import Composer, as_override, plain
@@ -78,6 +77,6 @@ def _whole(recording: Recording, name: str) -> np.ndarray:
 
 
 @lru_cache(maxsize=8)
-def _front_end(experiment: str, device: torch.device, **changes: Any) -> MelFrontEnd:
+def _front_end(experiment: str, device: torch.device, **changes: Any) -> FrontEnd:
     settings = Composer("train").compose([as_override("experiment", experiment)])
-    return build("features", plain(settings)["features"] | changes).to(device)
+    return pretrained_front_end(plain(settings)["features"] | changes).to(device)

@@ -13,7 +13,7 @@ from asc.data.corpus_features import CorpusFeatures
 from asc.data.datamodule import SceneDataModule
 from asc.errors import AscError
 from asc.files import write_array
-from asc.inference.cost import cost_of
+from asc.inference.cost import cost_of, encoder_cost
 from asc.inference.model import InferenceModel
 from asc.inference.model_file import stored_weights
 from asc.models.backbone import Backbone
@@ -45,8 +45,10 @@ def dry_run(job: Job, corpus: CorpusFeatures) -> SceneModule:
     data, module = make_data(settings, corpus), make_module(settings)
     module.build(data, bf16=precision_of(settings) == "bf16-mixed")
     module.build_loss([1] * len(data.labels))
-    optimizer = make_optimizer(settings.optimizer, module.weight_groups(), module.device)
-    scheduler = make_scheduler(settings.schedule, optimizer, steps=1000) if settings.schedule else {}
+    scheduler = {}
+    if settings.schedule or settings.optimizer:  # a probe has neither
+        optimizer = make_optimizer(settings.optimizer, module.weight_groups(), module.device)
+        scheduler = make_scheduler(settings.schedule, optimizer, steps=1000) if settings.schedule else {}
     if not data.holdout and ("monitor" in scheduler or module.configure_callbacks()):
         raise AscError("Your scheduler or your module's callbacks could choose by the scored fold. Add holdout=0.15.")
     make_trainer(settings, job.run.folder)
@@ -131,7 +133,11 @@ def _score_and_save(
     module.save(run.model_file, run.name, settings.stored_as)
     versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
     machine = {"hardware": hardware.describe(table.device), "precision": precision_of(settings), "versions": versions}
-    run.write_record(record | {"accuracy": accuracy, "cost": cost_of(classifier, weights)._asdict()} | machine)
-    write_array(run.example_file, table.gather(table.first_frames[:1], table.frames)[0].cpu().numpy())
+    costs = {"cost": cost_of(classifier, weights)._asdict()}
+    if classifier.spec.encoders:
+        costs["encoder_cost"] = encoder_cost(classifier.spec, data.corpus.front_end)._asdict()
+    else:  # an embedding makes no picture
+        write_array(run.example_file, table.gather(table.first_frames[:1], table.frames)[0].cpu().numpy())
+    run.write_record(record | {"accuracy": accuracy} | costs | machine)
     run.write_predictions(manifest, np.concatenate([*held_out.values()]), np.concatenate([*probabilities.values()]))
     return accuracy

@@ -11,6 +11,7 @@ from typing import Any
 
 from asc.errors import AscError
 from asc.files import fingerprint
+from asc.study.earlier_defaults import with_earlier_defaults
 from asc.study.folder import OUTPUTS, Study
 from asc.study.run import Run
 from asc.study.settings import PATH_SETTINGS, RunSettings
@@ -82,15 +83,18 @@ class Sweep:
         folder = settings.study or self.default_folder(settings, overrides)
         if folder.is_file():
             raise AscError(f"{self.folder_option}={folder} is a file, not a folder.")
-        settings.study = folder.resolve()
-        return Job(list(overrides), settings, Study(settings.study, self.folder_option))
+        study = Study(folder.resolve(), self.folder_option)
+        if run := study.run_with_work(settings.name):
+            settings = with_earlier_defaults(settings, run.settings, list(map(key_of, overrides)))
+        settings.study = study.folder
+        return Job(list(overrides), settings, study)
 
     def default_folder(self, settings: RunSettings, overrides: Sequence[str]) -> Path:
         """Named after the data, the experiment and whatever else was changed."""
         words = [str(settings.data.get("name")), settings.experiment.name]
         folder = OUTPUTS / folder_name(words, self.changes(settings, overrides))
         if folder not in self._moved:
-            self._moved[folder] = None if folder.exists() else _moved_study(settings, folder_name(words, {}))
+            self._moved[folder] = None if folder.exists() else _moved_study(settings, overrides, folder_name(words, {}))
         return self._moved[folder] or folder
 
     def changes(self, settings: RunSettings, overrides: Sequence[str]) -> dict[str, Any]:
@@ -98,7 +102,13 @@ class Sweep:
         choices = tuple(item for item in overrides if key_of(item) in ("data", "experiment", "hydra.searchpath"))
         if choices not in self._defaults:
             self._defaults[choices] = self.composer.settings(RunSettings, choices)
-        return {key: settings.flat.get(key) for key in sorted(settings.differences(self._defaults[choices].flat))}
+        changed = {}
+        for key in sorted(settings.differences(self._defaults[choices].flat)):
+            if key.startswith("features.encoders.") and key not in settings.flat:
+                changed[key.split(".")[2]] = "off"  # one word for all the settings of an encoder that is left out
+            else:
+                changed[key] = settings.flat.get(key)
+        return changed
 
 
 def _grid(overrides: Sequence[str]) -> list[list[str]]:
@@ -123,10 +133,10 @@ def _check_size(jobs: int) -> None:
         raise AscError(f"This sweep has {jobs:,} jobs or more; the limit is {MOST_JOBS:,}.")
 
 
-def _moved_study(settings: RunSettings, prefix: str) -> Path | None:
+def _moved_study(settings: RunSettings, overrides: Sequence[str], prefix: str) -> Path | None:
     """A default folder is named after absolute paths. This finds it once it has moved together with them."""
     for folder in sorted(OUTPUTS.glob(f"{prefix}-*-{'[0-9a-f]' * 6}/")):
-        run = next((run for run in Study(folder).runs() if run.holds_work), None)
+        run = Study(folder).run_with_work(settings.name)
         if run is None or Path(run.settings["study"]).name != folder.name:
             continue
         stored = dict(run.settings)
@@ -136,7 +146,7 @@ def _moved_study(settings: RunSettings, prefix: str) -> Path | None:
             if stored.get(key) and stored[key] != settings.flat.get(key):
                 from_study = os.path.relpath(stored[key], stored["study"])
                 stored[key] = os.path.abspath(folder / from_study)
-        if not settings.differences(stored):
+        if not with_earlier_defaults(settings, stored, list(map(key_of, overrides))).differences(stored):
             return folder
     return None
 

@@ -60,7 +60,8 @@ def train(
     `before_runs` is called for each study, once it has its folder. Without it, the studies become the default ones.
     """
     hardware.keep_freed_memory()
-    by_study = _checked_by_study([fitted_to_corpus(sweep, job, corpora) for job in jobs])
+    jobs = [_in_study_of_its_data(sweep, fitted_to_corpus(sweep, job, corpora), corpora) for job in jobs]
+    by_study = _checked_by_study(jobs)
     jobs = [job for group in by_study for job in group]
     dry_runs([job for job in jobs if not job.run.finished], corpora)
     for group in by_study:
@@ -87,6 +88,18 @@ def fitted_to_corpus(sweep: Sweep, job: Job, corpora: Corpora) -> Job:
     if job.settings.cropping and crop and crop.frames > frames and not sweep.names("cropping"):
         return sweep.job([*(item for item in job.overrides if key_of(item) != "cropping"), "cropping=false"])
     return job
+
+
+def _in_study_of_its_data(sweep: Sweep, job: Job, corpora: Corpora) -> Job:
+    """A probe is fitted in seconds, so changed clips get the next free default folder and not a refusal."""
+    corpus, study = corpora.of(job), job.study
+    if not corpus.front_end.encoder_specs or sweep.names("study"):
+        return job
+    number = 1
+    while study.run_with_work(job.run.name) and not study.holds(corpus.extract(device_of(job.settings))):
+        number += 1
+        study = Study(job.study.folder.with_name(f"{job.study.name}-{number}"))
+    return Job(job.overrides, job.settings.model_copy(update={"study": study.folder}), study)
 
 
 def dry_runs(jobs: Sequence[Job], corpora: Corpora) -> None:

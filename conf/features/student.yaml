@@ -4,3 +4,4 @@ defaults: [modern, _self_]
 sample_rate: 24000
 n_fft: 1024
 hop: 512
+mel_scale: slaney

@@ -15,6 +15,7 @@ from asc.models.classifier import Classifier, ModelSpec
 from asc.study.run import Run
 from asc.training.schedules import WarmCosine
 from tests.support import (
+    NO_HUB,
     QUICK,
     assert_served_as_scored,
     data_of,
@@ -25,8 +26,6 @@ from tests.support import (
     read_rows,
     results_of,
 )
-
-NO_HUB = "import os; os.environ.update(HF_HUB_OFFLINE='1', HF_HUB_CACHE='empty')"
 
 
 def backbone(name, channels=1, **changes):
@@ -65,7 +64,7 @@ def test_equal_channels_start_as_the_grey_image_would():
     expected = grey.forward_intermediates(maps.expand(1, 3, -1, -1), 3, intermediates_only=True)[:2]
     for channels in (1, 2, 4):
         network = backbone("resnet18.a1_in1k", channels).eval()
-        network.load_pretrained(None)
+        network.load_pretrained(None, "module.weights")
         torch.testing.assert_close(network.body(maps.expand(1, channels, -1, -1)), expected, atol=1e-3, rtol=1e-3)
 
 
