@@ -184,6 +184,18 @@ class Sample:
         return np.exp(np.minimum(ends, np.log(-np.log(_SMALLEST_PROBABILITY)))).tolist()
 
 
+def class_scores(confusion: np.ndarray) -> list[dict[str, float | None]]:
+    """Each class's precision, recall and F1, from `Sample.confusion`. A score is None where it would be 0 / 0."""
+
+    def ratio(part: float, whole: float) -> float | None:
+        return float(part / whole) if whole else None
+
+    return [
+        {"precision": ratio(right, predicted), "recall": ratio(right, true), "f1": ratio(2 * right, true + predicted)}
+        for right, true, predicted in zip(confusion.diagonal(), confusion.sum(1), confusion.sum(0), strict=True)
+    ]
+
+
 def _mean_recall(right: np.ndarray, total: np.ndarray) -> np.ndarray:
     """Over the classes that have clips."""
     return (right / np.maximum(total, 1)).sum(-1) / (total > 0).sum(-1)

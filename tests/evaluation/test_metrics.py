@@ -6,7 +6,7 @@ from scipy.special import expit, softmax
 from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
 
-from asc.evaluation.metrics import Sample
+from asc.evaluation.metrics import Sample, class_scores
 from asc.inference.forest import Forest
 
 
@@ -26,6 +26,9 @@ def test_metrics_equal_scikit_learns(seed, classes, clips):
     np.testing.assert_array_equal(
         sample.confusion(probabilities), metrics.confusion_matrix(targets, predicted, labels=labels)
     )
+    by_class = [list(one.values()) for one in class_scores(sample.confusion(probabilities))]
+    expected = metrics.precision_recall_fscore_support(targets, predicted, labels=labels, zero_division=np.nan)
+    np.testing.assert_allclose(np.array(by_class, float).T, expected[:3])
 
 
 def simulated(random, locations, mean_ease):
