@@ -9,6 +9,7 @@ from asc.report.wording import (
     SYNTHETIC,
     cautions,
     cost_cells,
+    findings,
     group_cautions,
     guessing,
     headline,
@@ -67,7 +68,7 @@ def print_results(results: dict[str, Any]) -> None:
     """The headline and the tables of `results.json`."""
     print(f"\n{scored_on(results)}")
     if results["scored_on"]:
-        for line in [" ".join(headline(results)), guessing(results), *cautions(results)]:
+        for line in [" ".join(headline(results)), guessing(results), *findings(results), *cautions(results)]:
             print(printable(line))
     for kind in ("system", "member"):
         rows = [

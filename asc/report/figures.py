@@ -1,17 +1,25 @@
 """The report's pictures, as PNG bytes. Users' labels never pass through here: the page sets those as text."""
 
 import io
+from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
+import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import imsave
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.transforms import Bbox
 
+from asc.features.frontend import MelFrontEnd
 from asc.study.members import StoredMember, StudyPredictions
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#8a919c"
+SPECTROGRAM_RATE = 44_100
+_SPECTROGRAM_FRAMES = 320  # at most
+_LABEL_DIRECTIONS = np.exp(1j * np.radians([0, 180, 30, 150, -30, -150, 60, 120, -60, -120]))
 _CHANNEL_NAMES = {
     1: ["mono"],
     2: ["left", "right"],
@@ -40,32 +48,53 @@ def cost_plots(costs: list[dict[str, Any]]) -> list[tuple[str, bytes]]:
     known = [(number, row) for number, row in enumerate(costs, 1) if row["multiply_adds"]]
     pictures = []
     for key, title, unit in [("multiply_adds", "MACs per second of audio", ""), ("weight_bytes", "weights", "B")]:
-        figure = Figure((5, 3.4), layout="constrained")
+        figure = Figure((5, 3.4), dpi=72)  # so that its coordinates are points, like the labels' offsets
+        figure.subplots_adjust(0.14, 0.14, 0.98, 0.9)
         axes = _plain(figure.subplots())
         for kind, colour, marker in [("system", BLUE, "s"), ("model", GREY, "o"), ("student", ORANGE, "D")]:
-            for place, (number, row) in enumerate(item for item in known if item[1]["kind"] == kind):
+            for place, row in enumerate(row for _, row in known if row["kind"] == kind):
                 point = row[key], row["accuracy"]
                 axes.vlines(row[key], *row["interval"], color=colour, linewidth=1, alpha=0.35)
                 axes.scatter(*point, 24, colour, marker=marker, label=None if place else kind, zorder=3)
-                offset = (9 if number % 2 else -9, -3)  # neighbours in the table often cost the same
-                axes.annotate(str(number), point, offset, textcoords="offset points", ha="center", fontsize=8)
         if known:
             values = [row[key] for _, row in known]
             axes.set(xscale="log", xlim=(min(values) / 3.2, max(values) * 3.2), xlabel=title, ylabel="accuracy")
             axes.xaxis.set(major_formatter=EngFormatter(unit), minor_formatter=NullFormatter())
             axes.yaxis.set_major_formatter(PercentFormatter(1))
-            figure.legend(loc="outside upper center", ncols=3, fontsize=8, frameon=False)
+            _label_points(axes, [(str(number), (row[key], row["accuracy"])) for number, row in known])
+            figure.legend(loc="upper center", ncols=3, fontsize=8, frameon=False)
             pictures.append((title, _png(figure)))
     return pictures
 
 
-def curves_plot(member: StoredMember) -> bytes:
-    """A line per fold: the losses, and beside them the validation accuracy."""
+def _label_points(axes: Axes, points: Sequence[tuple[str, tuple[float, float]]]) -> None:
+    """Put each label in the nearest place that is free of markers and other labels. A line leads to a far one."""
+    axes.autoscale_view()
+    centres = axes.transData.transform([point for _, point in points])
+    taken = [Bbox([centre - 3.5, centre + 3.5]) for centre in centres]
+    steps = (np.arange(10, 110, 7)[:, None] * _LABEL_DIRECTIONS).ravel()
+    offsets = np.c_[steps.real, steps.imag]
+    for (label, point), centre in zip(points, centres, strict=True):
+        half = np.array([2.6 * len(label) + 1, 4.5])
+        for offset in offsets:
+            box = Bbox([centre + offset - half, centre + offset + half])
+            if axes.bbox.contains(*(centre + offset)) and not box.count_overlaps(taken):
+                break
+        taken.append(box)
+        line = {"arrowstyle": "-", "color": GREY, "linewidth": 0.4, "shrinkA": 0} if np.hypot(*offset) > 11 else None
+        text = axes.annotate(label, point, tuple(offset), textcoords="offset points", arrowprops=line, fontsize=8)
+        text.set(ha="center", va="center", bbox={"pad": 0, "facecolor": "none", "edgecolor": "none"})
+
+
+def curves_plot(member: StoredMember) -> bytes | None:
+    """A line per fold: the losses, and beside them the validation accuracy. None if it was fitted in one step."""
+    by_fold = [run.read_curves() for run in member.runs.values()]
+    if max(map(len, by_fold)) < 2:
+        return None
     figure = Figure((5, 2))
     figure.subplots_adjust(0.1, 0.22, 0.98, 0.87, wspace=0.35)
     losses, accuracies = map(_plain, figure.subplots(1, 2))
     lines = [(losses, "train/loss", BLUE), (losses, "val/loss", ORANGE), (accuracies, "val/accuracy", ORANGE)]
-    by_fold = [run.read_curves() for run in member.runs.values()]
     for curves in by_fold:
         for axes, key, colour in lines:
             epochs, values = ([row[column] for row in curves if key in row] for column in ("epoch", key))
@@ -94,10 +123,38 @@ def feature_images(ensemble: StudyPredictions) -> list[tuple[str, bytes]]:
     for experiment, named in examples.items():
         low, high = np.percentile(np.concatenate([one.ravel() for one in named.values()]), [1, 99.9])
         for name, one in named.items():
-            buffer = io.BytesIO()
-            imsave(buffer, one.T, vmin=low, vmax=high, cmap="magma", origin="lower", format="png")
-            pictures.append((f"{experiment}: {name}" if len(examples) > 1 else name, buffer.getvalue()))
+            pictures.append((f"{experiment}: {name}" if len(examples) > 1 else name, _image(one, low, high)))
     return pictures
+
+
+def spectrogram(waveform: np.ndarray) -> bytes:
+    """The log-mel spectrogram of mono audio at `SPECTROGRAM_RATE`, on a colour scale of its own."""
+    front_end = _front_end(max(len(waveform) // _SPECTROGRAM_FRAMES, 256))
+    with torch.inference_mode():
+        [features] = front_end(front_end.to_input(waveform[:, None], SPECTROGRAM_RATE), [1])
+    low, high = np.percentile(features.numpy(), [1, 99.9])
+    return _image(features[0].numpy(), low, high)
+
+
+@cache
+def _front_end(hop: int) -> MelFrontEnd:
+    return MelFrontEnd(
+        sample_rate=SPECTROGRAM_RATE,
+        n_fft=2048,
+        window="hann",
+        hop=hop,
+        bands=96,
+        mel_scale="slaney",
+        scale="log",
+        floor=1e-6,
+    )
+
+
+def _image(features: np.ndarray, low: float, high: float) -> bytes:
+    """(frames, bands), a pixel for each value."""
+    buffer = io.BytesIO()
+    imsave(buffer, features.T, vmin=low, vmax=high, cmap="magma", origin="lower", format="png")
+    return buffer.getvalue()
 
 
 def _plain(axes: Axes) -> Axes:

@@ -1,6 +1,7 @@
-"""`report.html`: the results as one page that loads nothing from anywhere."""
+"""`report.html`: the results as one page that loads nothing from the network."""
 
 import base64
+from collections.abc import Mapping
 from typing import Any
 
 import jinja2
@@ -8,14 +9,17 @@ import jinja2
 from asc import text
 from asc.report import figures, wording
 from asc.report.papers import WANG
+from asc.report.players import Player
 from asc.study.members import StudyPredictions
 
 MOST_CLASSES_IN_MATRIX = 60
 CONFUSIONS_SHOWN = 10
 
 
-def render_report(name: str, results: dict[str, Any], ensemble: StudyPredictions) -> str:
-    """The HTML of the report on the study called `name`."""
+def render_report(
+    name: str, results: dict[str, Any], players: Mapping[str, Player], ensemble: StudyPredictions | None = None
+) -> str:
+    """The HTML of the report called `name`. An evaluation has no `ensemble`, and so no sections on training."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("asc.report", ""),
         autoescape=True,
@@ -38,31 +42,28 @@ def render_report(name: str, results: dict[str, Any], ensemble: StudyPredictions
         name=name,
         results=results,
         scored_on=wording.scored_on(results),
-        headline=wording.headline(results) if scored else None,
+        opening=wording.headline(results, plain=True) if scored else None,
         guessing=wording.guessing(results) if scored else None,
         cautions=wording.cautions(results) if scored else [],
         unit=results["groups"]["kind"] if scored else None,
         synthetic=wording.SYNTHETIC,
         show_matrix=len(results["labels"]) <= MOST_CLASSES_IN_MATRIX,
-        confusions=_commonest_confusions(results) if scored else [],
+        findings=wording.findings(results) if scored else [],
+        confusions=wording.confusions(results)[:CONFUSIONS_SHOWN] if scored else [],
+        players=players,
         kernels=_kernel_members(results),
         calibration=figures.calibration_plot(results["calibration"]) if scored else None,
-        costs=figures.cost_plots(results["costs"]),
-        curves=[(member.name, figures.curves_plot(member)) for member in ensemble.members],
-        example=ensemble.manifest.clips[0],
-        features=figures.feature_images(ensemble),
+        study=_study_figures(results, ensemble) if ensemble else None,
     )
 
 
-def _commonest_confusions(results: dict[str, Any]) -> list[tuple[str, str, int, float]]:
-    labels = results["labels"]
-    cells = [
-        (labels[true], labels[predicted], count, count / sum(row))
-        for true, row in enumerate(results["confusion"])
-        for predicted, count in enumerate(row)
-        if count and true != predicted
-    ]
-    return sorted(cells, key=lambda cell: -cell[2])[:CONFUSIONS_SHOWN]
+def _study_figures(results: dict[str, Any], ensemble: StudyPredictions) -> dict[str, Any]:
+    return {
+        "costs": figures.cost_plots(results["costs"]),
+        "curves": [(member.name, png) for member in ensemble.members if (png := figures.curves_plot(member))],
+        "example": ensemble.manifest.clips[0],
+        "features": figures.feature_images(ensemble),
+    }
 
 
 def _kernel_members(results: dict[str, Any]) -> dict[str, dict[str, Any]]:

@@ -19,6 +19,7 @@ def provenance(ensemble: StudyPredictions, settings: dict[str, Any], overrides: 
         "data_fingerprint": manifest.fingerprint,
         "studies": [_study(inventory) for inventory in ensemble.inventories],
         "forest": settings["forest"] | {"seed": settings["seed"], "scikit-learn": version("scikit-learn")},
+        "audio": settings["audio"],
         "command": ensemble_command(ensemble, *(item for item in overrides if not item.startswith("study="))),
     }
 

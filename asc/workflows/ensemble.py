@@ -1,7 +1,9 @@
 """Fitting an ensemble's systems, scoring them, and writing the results."""
 
+import io
 import json
 import logging
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,14 +14,18 @@ from pydantic import Field, NonNegativeInt
 from asc.components import Section
 from asc.errors import AscError
 from asc.evaluation.stacking import ForestSettings
+from asc.evaluation.suspects import held_out_probabilities
 from asc.evaluation.systems import default_system, fit_system, plan_systems
-from asc.files import shown
+from asc.files import print_csv, shown
 from asc.outputs import Outputs
 from asc.progress import progress
 from asc.report.dashboard import log_ensemble
 from asc.report.page import render_report
+from asc.report.players import AudioMode, Player, make_players
 from asc.report.provenance import provenance
+from asc.report.recordings import find_clips
 from asc.report.results import gather_results
+from asc.report.suspects import SUSPECTS_FILE, suspect_rows
 from asc.report.wording import SYNTHETIC, cautions, headline, headline_score, scored_on
 from asc.study.ensemble_file import ensemble_file
 from asc.study.folder import OUTPUTS, Study, trained_last
@@ -36,7 +42,7 @@ Rows = list[dict[str, Any]]
 
 @dataclass(frozen=True)
 class Results:
-    """An ensemble's scores. Each table is a list of rows, which `pandas.DataFrame` takes as it is.
+    """An ensemble's or evaluation's scores. Each table is a list of rows, which `pandas.DataFrame` takes as it is.
 
     Attributes:
         system: The name of the default system.
@@ -45,9 +51,9 @@ class Results:
         interval: The 95% interval of `accuracy`.
         cautions: Why the headline may promise too much.
         systems: A row of scores for each system; `members` has the same for each member.
-        classes: The default system's accuracy for each class.
+        classes: The default system's precision, recall and F1 for each class.
         comparisons: Paired differences between settings.
-        path: The folder with model.safetensors, report.html and results.json.
+        path: The folder with report.html, results.json and suspects.csv, and an ensemble's model.safetensors.
         raw: The contents of results.json.
     """
 
@@ -81,6 +87,7 @@ class EnsembleSettings(StudyChoice):
     """Every setting of `asc ensemble`."""
 
     force: bool
+    audio: AudioMode
     seed: NonNegativeInt
     forest: ForestSettings
     wandb: dict[str, Any]
@@ -105,13 +112,12 @@ def home_of(members: StudyPredictions) -> Path:
 
 
 def ensemble(composer: Composer) -> Results:
-    """Write the model file, results.json and the report, from the studies alone."""
+    """Write the model file, the results and the report. Only the report's players need more than the studies."""
     settings = composer.settings(EnsembleSettings, composer.overrides)
     members = open_studies(settings)
     home = home_of(members)
     name, folder = home.name, settings.out or home / "ensemble"
-    if folder.resolve().parent.name == "runs" and Study(folder.resolve().parent.parent).exists:
-        raise AscError(f"out={shown(folder)} is a run, which the ensemble would overwrite.")
+    refuse_run(folder, "the ensemble")
     outputs = result_files(folder, force=settings.force or (not settings.out and _holds_results(folder)))
     trained_with = members.members[0].first_run.settings
     tracking = {
@@ -134,9 +140,16 @@ def ensemble(composer: Composer) -> Results:
     with FileLock(folder / ".lock"):
         outputs.write(folder / "model.safetensors", ensemble_file(members, systems, default))
         outputs.write(folder / SOURCES_FILE, describe_sources(folder, members.runs))
+        outputs.write(folder / SUSPECTS_FILE, as_csv(suspect_rows(members.manifest, *held_out_probabilities(members))))
         write_results(outputs, folder, name, results, members)
         log_ensemble(wandb_settings, folder, name, results)
-    return _summary(results, folder)
+    return summarise(results, folder)
+
+
+def refuse_run(folder: Path, writer: str) -> None:
+    """Raise `AscError` if `out` is a run's folder. Not even `force` replaces its files."""
+    if folder.resolve().parent.name == "runs" and Study(folder.resolve().parent.parent).exists:
+        raise AscError(f"out={shown(folder)} is a run, which {writer} would overwrite.")
 
 
 def _holds_results(folder: Path) -> bool:
@@ -144,7 +157,9 @@ def _holds_results(folder: Path) -> bool:
     return (folder / "results.json").is_file() and b'"default_system"' in (folder / "results.json").read_bytes()
 
 
-def _summary(raw: dict[str, Any], folder: Path) -> Results:
+def summarise(raw: dict[str, Any], folder: Path) -> Results:
+    """The contents of results.json in `folder`, as an object."""
+
     def rows(key: str, column: str) -> Rows:
         return [{column: name} | values for name, values in raw.get(key, {}).items()]
 
@@ -159,13 +174,35 @@ def _summary(raw: dict[str, Any], folder: Path) -> Results:
 
 def result_files(folder: Path, force: bool) -> Outputs:
     """The guard for an ensemble's folder."""
-    paths = [folder / name for name in ("model.safetensors", SOURCES_FILE, "results.json", "report.html")]
-    return Outputs("ensemble", paths, [], force, "force=true")
+    names = ["model.safetensors", SOURCES_FILE, SUSPECTS_FILE, "results.json", "report.html"]
+    return Outputs("ensemble", [folder / name for name in names], [], force, "force=true")
 
 
 def write_results(
     outputs: Outputs, folder: Path, name: str, results: dict[str, Any], members: StudyPredictions
 ) -> None:
     """results.json and report.html."""
-    outputs.write(folder / "results.json", (json.dumps(results, indent=2, ensure_ascii=False) + "\n").encode())
-    outputs.write(folder / "report.html", render_report(name, results, members).encode())
+    outputs.write(folder / "results.json", as_json(results))
+    page = render_report(name, results, _players(results, members, folder), members)
+    outputs.write(folder / "report.html", page.encode())
+
+
+def _players(results: dict[str, Any], members: StudyPredictions, folder: Path) -> dict[str, Player]:
+    names = {mistake["filename"] for mistake in results.get("mistakes", [])}
+    mode = results["provenance"].get("audio", "link")
+    if mode == "none" or not names or not (index := find_clips(members, names)):
+        return {}
+    digests = {clip.filename: clip.digest for clip in members.manifest.clips if clip.filename in names}
+    return make_players(index, digests, folder, mode)
+
+
+def as_json(results: dict[str, Any]) -> bytes:
+    """The bytes of results.json."""
+    return (json.dumps(results, indent=2, ensure_ascii=False) + "\n").encode()
+
+
+def as_csv(rows: Iterable[Sequence[object]]) -> bytes:
+    """The bytes of a CSV file, escaped as by `print_csv`."""
+    text = io.StringIO()
+    print_csv(text, rows)
+    return text.getvalue().encode()

@@ -1,9 +1,9 @@
 import re
-from html.parser import HTMLParser
 
 import pytest
 
 from asc.report.dashboard import build_workspace
+from tests.report.pages import Page
 from tests.support import SMALL_DEMO, results_of, sound, write_audio
 from tests.wandb_logs import offline_runs
 
@@ -11,24 +11,10 @@ KERNELS = ["3x3", "5x5", "7x7", "5x3", "5x7", "5x9", "3x5", "7x5", "9x5"]
 SMALL_AKCNN = ["experiment=akcnn", "network.widths=[4,8]", "trainer.max_epochs=2"]
 
 
-class Page(HTMLParser):
-    def __init__(self, study):
-        super().__init__()
-        self.tags, self.links, self.text = set(), [], ""
-        self.feed((study / "ensemble/report.html").read_text())
-        self.text = " ".join(self.text.split())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += f" {data} "
-
-
 def test_the_page_is_self_contained_and_shows_the_results(paper_study):
-    page, results = Page(paper_study.study), results_of(paper_study.study)
-    assert page.links and all(link.startswith("data:") for link in page.links)
+    page, results = Page(paper_study.study / "ensemble"), results_of(paper_study.study)
+    assert page.links and all(link.startswith(("data:", "../")) for link in page.links)
+    assert len(page.players) == len(results["mistakes"]) > 0
     assert "script" not in page.tags and not re.search(r"url\(|@import", page.text)
     for name, score in (results["systems"] | results["members"]).items():
         assert f"{name} {score['accuracy']:.1%} {100 * score['interval'][0]:.1f} to" in page.text
@@ -90,7 +76,7 @@ def test_the_second_papers_protocol_gives_its_tables(shell):
     sweep = ["data=tut2016", f"data.root={sets['development']}", "fold=all", f"network.kernel={','.join(KERNELS)}"]
     assert "8 training clips and 2 test clips of 30 s" in shell.ok("train", "-m", *SMALL_AKCNN, *sweep, "study=s").err
     shell.ok("ensemble")
-    results, page = results_of(shell.folder / "s"), Page(shell.folder / "s")
+    results, page = results_of(shell.folder / "s"), Page(shell.folder / "s/ensemble")
     assert list(results["systems"]) == ["9models-all_avg"] and len(results["comparisons"]) == 8
     assert re.findall(r"(\dx\d) k\1 ", page.text) == KERNELS
     assert "Is 5x7 better than 5x5?" in page.text and "Theirs, 5x7" in page.text and "57.7%" in page.text
