@@ -11,6 +11,7 @@ VERBS = {
     "train": "train one model, or with -m a sweep",
     "status": "show which runs of a study are done, running, failed or missing",
     "ensemble": "combine and score a study's models",
+    "evaluate": "score a model file on a labelled corpus",
     "distill": "train one small model to imitate a study's ensemble",
     "predict": "classify recordings with a model file",
     "export": "write a model as ONNX",

@@ -21,8 +21,10 @@ from asc.errors import AscError, suggest
 from asc.study.settings import PATH_SETTINGS, READING_SETTINGS, flatten
 
 Settings = TypeVar("Settings", bound=BaseModel)
+Overrides = Mapping[str, Any] | Sequence[str]
+"""Settings by name, as in `{"trainer.max_epochs": 5}`, or as they are typed, as in `["channels=1,2"]`."""
 
-_PATHS = ("study", "out", "module.weights", *PATH_SETTINGS)
+_PATHS = ("study", "model", "out", "module.weights", *PATH_SETTINGS)
 _TEXTS = ("data.group_by", "data.columns.")  # a regular expression, or a header such as Begin Time (s)
 _READABLE = re.compile(r"""[\w,]*|'.*'|".*\"""", re.ASCII)
 
@@ -50,7 +52,7 @@ class Composer:
     """One of the configs in conf/, with overrides as a user types them.
 
     Args:
-        config_name: "train", "ensemble" or "distill".
+        config_name: "train", "ensemble", "evaluate" or "distill".
         config_dir: A folder of the user's own configs.
 
     Attributes:
@@ -136,6 +138,23 @@ def as_override(name: str, *values: Any) -> str:
     if not values:
         raise AscError(f"{name} needs at least one value.")
     return f"{name}={','.join(map(text, values))}"
+
+
+def as_typed(overrides: Overrides) -> list[str]:
+    """As they would be on the command line."""
+    if isinstance(overrides, Mapping):
+        return [as_override(name, value) for name, value in overrides.items()]
+    return [overrides] if isinstance(overrides, str) else list(overrides)
+
+
+def data_settings(data: str | os.PathLike[str], config_dir: str | os.PathLike[str] | None) -> list[str]:
+    """The overrides for a corpus's name, a folder with one sub-folder per class, or a list."""
+    path = Path(data).expanduser()
+    if isinstance(data, str) and data in config_options("data", config_dir):
+        return [f"data={data}"]
+    if not path.exists():
+        raise AscError(f"{path} is neither a folder nor a list, nor one of {', '.join(config_options('data'))}.")
+    return ["data=custom", as_override("data.root" if path.is_dir() else "data.manifest", path)]
 
 
 def checked(model: type[Settings], values: dict[str, Any], prefix: str = "") -> Settings:
