@@ -16,7 +16,7 @@ from tests.report.pages import Page
 from tests.support import RATE, Shell, custom, read_rows, results_of, sound, write_audio, write_rows
 
 START = 0.612345  # finer than the milliseconds in a clip's name
-FILES = ["a #1 100%.wav", "é:&<i>?.flac", "walk.mp3", *(f"{number}.wav" for number in range(9))]
+FILES = ["a #1 100%.wav", "é:&<i>?.flac", "walk.mp3", *(f"{number}.wav" for number in range(17))]
 WRONG = [f"{name}#t=0.612,1.212" for name in FILES[:3]]
 
 
@@ -31,7 +31,7 @@ def trained(tmp_path_factory):
         rows.append(place | {"label": "low" if number < 3 else "=high", "start": START, "end": START + 0.6})
     settings = [*custom(write_rows(shell.folder / "project/audio/list.csv", rows)), "wandb.mode=disabled"]
     shell.ok(
-        "train", "-m", *settings, "cropping=true", "batch_size=4", "trainer.max_epochs=8", "fold=0,1", "study=project/s"
+        "train", "-m", *settings, "cropping=true", "batch_size=4", "trainer.max_epochs=9", "fold=0,1", "study=project/s"
     )
     shell.ok("ensemble", "forest.trees=3")
     return shell.folder / "project"
@@ -53,17 +53,17 @@ def ensemble(shell, *settings):
 
 def test_it_opens_in_plain_words_and_the_research_tables_come_later(trained):
     text, results = Page(trained / "s/ensemble").text, results_of(trained / "s")
-    parts = ["87.5% of the clips get the right label", "would score 62.5%", "mistakes low for =high (3 of 15 clips)."]
-    parts += ["Which classes are confused?", "=high 9 9 75.0% 100.0%", "85.7%", "confident mistakes", "Member"]
+    parts = ["92.5% of the clips get the right label", "would score 57.5%", "mistakes low for =high (3 of 23 clips)."]
+    parts += ["Which classes are confused?", "=high 17 17 85.0% 100.0%", "91.9%", "confident mistakes", "Member"]
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
-    assert [results["classes"]["=high"][key] for key in ("precision", "recall", "f1")] == [0.75, 1, 18 / 21]
+    assert [results["classes"]["=high"][key] for key in ("precision", "recall", "f1")] == [0.85, 1, 34 / 37]
     assert results["needs_locations"] == [] and "more places" not in text
 
 
 def test_the_wrong_labels_are_the_first_suspects(trained):
     rows = read_rows(trained / "s/ensemble/suspects.csv")
-    assert len(rows) == 24 and {row["filename"] for row in rows[:3]} == set(WRONG)
+    assert len(rows) == 40 and {row["filename"] for row in rows[:3]} == set(WRONG)
     assert (rows[0]["label"], rows[0]["predicted"]) == ("low", "'=high")
 
 
