@@ -14,7 +14,7 @@ from asc.evaluation import Fold
 from asc.study import folder
 from asc.study.run import RunRecord
 from asc.text import counted
-from asc.workflows.config import Composer, as_override, config_options, key_of
+from asc.workflows.config import Composer, Overrides, as_override, as_typed, data_settings, key_of
 from asc.workflows.corpora import Corpora
 from asc.workflows.distill import Distillation
 from asc.workflows.ensemble import Results, ensemble
@@ -22,8 +22,6 @@ from asc.workflows.sweep import Sweep
 from asc.workflows.train import Trained, train
 
 PathLike = str | os.PathLike[str]
-Overrides = Mapping[str, Any] | Sequence[str]
-"""Settings by name, as in `{"trainer.max_epochs": 5}`, or as they are typed, as in `["channels=1,2"]`."""
 
 
 class Study:
@@ -63,7 +61,7 @@ class Study:
             verbose: Show messages and progress.
         """
         with _working(verbose):
-            return ensemble(Composer("ensemble", [self._with(others), *_typed(overrides)]))
+            return ensemble(Composer("ensemble", [self._with(others), *as_typed(overrides)]))
 
     def distill(
         self,
@@ -83,7 +81,7 @@ class Study:
             verbose: Show messages and progress.
         """
         with _working(verbose):
-            return _study_of(Distillation([self._with(others), *_typed(overrides)], trust, config_dir).run()[0])
+            return _study_of(Distillation([self._with(others), *as_typed(overrides)], trust, config_dir).run()[0])
 
     def _with(self, others: Sequence[PathLike]) -> str:
         return as_override("study", [self.path, *map(Path, others)] if others else self.path)
@@ -105,7 +103,7 @@ def fit(
     Args:
         data: A folder with one sub-folder per class, a list with the columns filename and label, or the name of
             a corpus, such as "demo".
-        experiment: The recipe: "yang2019", "akcnn", "modern", "pretrained" or "student".
+        experiment: The recipe: "yang2019", "akcnn", "modern", "pretrained", "student" or "probe".
         folds: The folds to train, from 0. "all" is one model on the whole training split. By default every fold.
         overrides: Any setting of `asc train`. A new one starts with "+", as on the command line.
         sweep: Several values for each of the experiment's axes, such as `{"channels": [1, 2], "seed": [0, 1]}`.
@@ -116,7 +114,7 @@ def fit(
     Raises:
         AscError: For a wrong setting or bad data, or after the sweep if a run failed.
     """
-    typed = [*_data_settings(data, config_dir), as_override("experiment", experiment), *_typed(overrides)]
+    typed = [*data_settings(data, config_dir), as_override("experiment", experiment), *as_typed(overrides)]
     swept = dict(sweep or {})
     if study is not None:
         typed.append(as_override("study", Path(study)))
@@ -135,21 +133,6 @@ def fit(
         if any(key_of(item).startswith(("hydra/", "hydra.")) for item in typed):
             raise AscError("asc.fit trains in this process. For Hydra's launchers and own settings, use asc train.")
         return _study_of(train(grid, jobs, corpora))
-
-
-def _data_settings(data: PathLike, config_dir: PathLike | None) -> list[str]:
-    path = Path(data).expanduser()
-    if isinstance(data, str) and data in config_options("data", config_dir):
-        return [f"data={data}"]
-    if not path.exists():
-        raise AscError(f"{path} is neither a folder nor a list, nor one of {', '.join(config_options('data'))}.")
-    return ["data=custom", as_override("data.root" if path.is_dir() else "data.manifest", path)]
-
-
-def _typed(overrides: Overrides) -> list[str]:
-    if isinstance(overrides, Mapping):
-        return [as_override(name, value) for name, value in overrides.items()]
-    return [overrides] if isinstance(overrides, str) else list(overrides)
 
 
 @contextmanager

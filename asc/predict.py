@@ -29,6 +29,10 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--plot", metavar="PATH", help="draw the timeline or the summary: PNG, SVG or PDF; a folder for many timelines"
     )
+    parser.add_argument(
+        "--unknown", action="store_true", help="label audio that is unlike the training audio `unknown`"
+    )
+    parser.add_argument("--embeddings", type=Path, metavar="FILE.npz", help="also write an embedding for each clip")
     parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
     options = parser.parse_intermixed_args(arguments)
 

@@ -17,6 +17,8 @@ study: null  # by default a folder in outputs/, named after the data, the experi
 study_version: null  # asc distill sets it, so that a student reads the corpus as its teachers did
 fold: 0  # from 0, or `all` for one model on the whole training split
 seed: 0
+init_from: null  # your own earlier model, to start from; the classes may differ
+seen_by: null  # a model whose training groups are trained on here, but never scored; init_from sets it
 
 channels: 1  # 1 is mono, 2 left and right, 4 primary and ambient
 cropping: false

@@ -46,7 +46,7 @@ def links_of(page):
     return [link for link in re.findall(r"\]\(([^)\s]+)\)", prose(page)) if "://" not in link]
 
 
-@pytest.mark.parametrize("command", ["train", "ensemble", "distill"])
+@pytest.mark.parametrize("command", ["train", "ensemble", "evaluate", "distill"])
 def test_every_setting_is_in_its_commands_section(command):
     [section] = [part for part in prose(DOCS / "settings.md").split("\n## ") if part.startswith(f"`asc {command}`")]
     files = [CONF / f"{command}.yaml", *(CONF.glob("*/**/*.yaml") if command == "train" else [])]

@@ -1,6 +1,7 @@
 """Predictions as a table, CSV, JSON, a challenge submission or an Audacity label track."""
 
 import csv
+import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
@@ -11,7 +12,7 @@ import numpy as np
 
 from asc.errors import some_of
 from asc.files import class_columns, print_csv
-from asc.inference.prediction import SILENT, Prediction, Segment
+from asc.inference.prediction import SILENT, UNKNOWN, Prediction, Segment
 from asc.text import table
 
 
@@ -23,14 +24,19 @@ class Predictions(NamedTuple):
     system: int
     timeline: bool
 
-    def rows(self, merge: bool = False) -> Iterator[tuple[Path, Segment]]:
+    def rows(self) -> Iterator[tuple[Path, Segment]]:
         """Without a timeline, a recording is one segment."""
-        for path, prediction in self.by_file.items():
-            if self.timeline:
-                segments = prediction.segments(self.labels, self.system)
-            else:
-                segments = [prediction.whole(self.labels, self.system)]
-            yield from ((path, segment) for segment in (merged(segments) if merge else segments))
+        for path, prediction in self._shown():
+            yield from ((path, segment) for segment in prediction.segments(self.labels, self.system))
+
+    def marked_rows(self) -> Iterator[tuple[Path, Segment, bool]]:
+        """The same with neighbours merged, and whether each is unlike the training audio."""
+        for path, prediction in self._shown():
+            marked = zip(
+                prediction.segments(self.labels, self.system), prediction.novelty[:, self.system] > 1, strict=True
+            )
+            for is_unlike, group in groupby(marked, key=lambda pair: pair[1]):
+                yield from ((path, segment, is_unlike) for segment in merged([segment for segment, _ in group]))
 
     def mixtures(self) -> dict[Path, dict[str, float]]:
         """The shares of the scenes in each recording that gets one label although it holds several."""
@@ -42,6 +48,9 @@ class Predictions(NamedTuple):
     def times(self, segment: Segment) -> dict[str, float]:
         """Its start and end in seconds, in a timeline."""
         return {"start": round(segment.start, 3), "end": round(segment.end, 3)} if self.timeline else {}
+
+    def _shown(self) -> Iterator[tuple[Path, Prediction]]:
+        return ((path, one if self.timeline else one.as_one_clip()) for path, one in self.by_file.items())
 
 
 def write(file: TextIO, form: str, predictions: Predictions) -> None:
@@ -62,20 +71,38 @@ def audacity_labels(segments: Sequence[Segment]) -> str:
     return "".join(f"{one.start:.6f}\t{one.end:.6f}\t{one.label or SILENT}\n" for one in merged(segments))
 
 
+def embeddings_file(by_file: Mapping[Path, Prediction]) -> bytes:
+    """An .npz file with the arrays `filename`, `start` and `embedding`, a row per clip. It needs no pickle."""
+    known = {
+        str(path): (one.bounds[:-1], one.embeddings) for path, one in by_file.items() if one.embeddings is not None
+    }
+    names = [name for name, (starts, _) in known.items() for _ in starts]
+    starts = [start for starts, _ in known.values() for start in starts]
+    embeddings = np.concatenate([rows for _, rows in known.values()] or [np.empty((0, 0), np.float32)])
+    buffer = io.BytesIO()
+    np.savez(buffer, filename=np.array(names, str), start=np.array(starts, float), embedding=embeddings)
+    return buffer.getvalue()
+
+
 def _table(file: TextIO, predictions: Predictions) -> None:
-    rows, mixtures = [], predictions.mixtures()
-    for path, segment in predictions.rows(merge=True):
+    rows, notes, mixtures = [], [], predictions.mixtures()
+    for path, segment, is_unlike in predictions.marked_rows():
         cells = [SILENT, "", "", ""]
         if segment.probabilities is not None:
             best = np.argsort(-segment.probabilities, kind="stable")[:2]
             cells = [text for one in best for text in (predictions.labels[one], f"{segment.probabilities[one]:.0%}")]
-        if mixtures:
-            cells.append(_mixture_note(mixtures[path]) if path in mixtures else "")
+            if segment.label == UNKNOWN and cells[0] != UNKNOWN:  # the likeliest class becomes the runner-up
+                cells = [UNKNOWN, "", *cells[:2]]
         rows.append([str(path), *(f"{time:.1f}" for time in predictions.times(segment).values()), *cells])
+        remarks = ["unlike the training audio"] if is_unlike else []
+        if path in mixtures:
+            remarks.append(_mixture_note(mixtures[path]))
+        notes.append("; ".join(remarks))
     times = ["start (s)", "end (s)"] if predictions.timeline else []
     header = ["file", *times, "scene", "probability", "runner-up", "probability"]
-    if mixtures:
+    if any(notes):
         header.append("note")
+        rows = [[*row, note] for row, note in zip(rows, notes, strict=True)]
     print(table(header, rows, text_columns=len(header)), file=file)
 
 

@@ -47,7 +47,9 @@ def predict(options: argparse.Namespace) -> int:
     if options.system == "all":
         suffix = {"table": "txt", "json": "json"}.get(form, "csv")
         targets = [options.output / f"{_file_name(system)}.{suffix}" for system in model.systems]
-    outputs = Outputs("predict", [*filter(None, targets), *files.paths()], [*paths, model.path], options.force)
+    outputs = Outputs(
+        "predict", [*filter(None, [*targets, options.embeddings]), *files.paths()], [*paths, model.path], options.force
+    )
     sums = [Summary(options.every) for _ in systems]
     if model.synthetic:
         logger.info("This model was trained on synthetic audio; its answers say nothing about real recordings.")
@@ -55,19 +57,19 @@ def predict(options: argparse.Namespace) -> int:
     predictions: dict[Path, Prediction] = {}
     classified = 0
     with progress("Classifying", len(paths)) as advance:
-        results = model.stream(
-            paths, None, systems, advance, hop=options.hop, smooth=options.smooth, allow_silent=options.summary
-        )
+        wishes = {"hop": options.hop, "smooth": options.smooth, "unknown": options.unknown}
+        wishes |= {"embeddings": bool(options.embeddings), "allow_silent": options.summary}
+        results = model.stream(paths, None, systems, advance, **wishes)
         for prediction, path in zip(results, paths, strict=True):
             if isinstance(prediction, AscError):
                 logger.info(f"Error: {prediction}")
                 continue
             classified += 1
             files.write_timeline(outputs, path, prediction, model.labels)
-            if options.summary:  # the prediction is not kept, so memory stays flat
+            if options.summary:
                 for number, summary in enumerate(sums):
                     summary.add(str(path), prediction.segments(model.labels, number))
-            else:
+            if options.embeddings or not options.summary:  # a summary keeps nothing, so its memory stays flat
                 predictions[path] = prediction
 
     failures = len(problems) + len(paths) - classified
@@ -76,6 +78,9 @@ def predict(options: argparse.Namespace) -> int:
             _write_summaries(outputs, targets, form, sums)
         else:
             _write_predictions(outputs, targets, form, model.labels, predictions, options.timeline)
+        if options.embeddings:
+            outputs.write(options.embeddings, formats.embeddings_file(predictions))
+            logger.info(f"Wrote {options.embeddings}")
         files.finish(outputs, sums[0])
         if failures:
             logger.info(f"{counted(classified, 'file')} classified, {failures:,} not.")
@@ -91,8 +96,8 @@ def _check(options: argparse.Namespace, form: str, paths: Sequence[Path]) -> Non
         raise AscError(f"--format {form} has one label for each file, so it cannot hold a {kind}.")
     if options.smooth is not None and not (options.timeline or options.summary):
         raise AscError("--smooth needs --timeline or --summary. A file's one label is already a mean over its clips.")
-    if (options.audacity or options.plot) and options.system == "all":
-        raise AscError("--audacity and --plot take one system.")
+    if (options.audacity or options.plot or options.embeddings) and options.system == "all":
+        raise AscError("--audacity, --plot and --embeddings take one system.")
     if options.system == "all" and (options.output is None or options.output.is_file()):
         raise AscError("--system all writes a file for each system, so it needs --output FOLDER.")
     names = Counter(path.stem if form == "kaggle" else path.name for path in paths)

@@ -13,9 +13,11 @@ from asc.data.decoding import ClipDigest, extract_all
 from asc.data.folds import assign_folds
 from asc.data.index import CorpusIndex
 from asc.data.manifest import Clip, Manifest
+from asc.data.seen import keep_in_training
 from asc.errors import AscError, some_of
 from asc.features.base import pretrained_front_end
 from asc.features.cache import FeatureStore
+from asc.inference.trained_on import TrainedOn
 from asc.text import counted
 from asc.user_code import code_checksums
 
@@ -31,10 +33,13 @@ class CorpusFeatures:
         index: The corpus's clips.
         features: The front end's settings.
         modes: The channel modes to cache together: any of 1, 2 and 4.
+        seen: What an earlier model has trained on. Those groups are trained on, and never scored.
     """
 
-    def __init__(self, index: CorpusIndex, features: Spec, modes: Collection[int]) -> None:
-        self.index, self.features = index, features
+    def __init__(
+        self, index: CorpusIndex, features: Spec, modes: Collection[int], seen: TrainedOn | None = None
+    ) -> None:
+        self.index, self.features, self.seen = index, features, seen
         self.front_end = pretrained_front_end(features)
         self.front_end.check_length(index.clip_seconds)
         self.frames = self.front_end.frames(index.clip_seconds)
@@ -57,10 +62,7 @@ class CorpusFeatures:
             clips = self._audible_clips(extract_all(index, self.front_end.to(device), self.stores))
             checks.check_copies(clips, corpus.official, index.problems)
             index.refuse_problems()
-            if not index.has_own_folds:
-                assign_folds(clips, index.folds)
-            if empty := set(range(index.folds)) - {clip.fold for clip in clips}:
-                raise AscError(f"Fold {min(empty)} has no clips that are not silent.")
+            self._make_folds(clips)
             facts = (corpus.name, corpus.synthetic, index.clip_seconds, index.folds, index.labels)
             self._manifest = Manifest(*facts, clips, index.grouping.source, index.grouping.doubt, index.max_frequency)
         return self._manifest
@@ -88,6 +90,16 @@ class CorpusFeatures:
     def release(self) -> None:
         """Free the device's memory."""
         self._table = None
+
+    def _make_folds(self, clips: Sequence[Clip]) -> None:
+        index, folds = self.index, self.index.folds
+        if self.seen:  # a few new recordings may not fill every fold
+            clips = keep_in_training(clips, self.seen, folds)
+            folds = min(folds, len({clip.group for clip in clips if clip.split == "train"}))
+        if not index.has_own_folds:
+            assign_folds(clips, folds)
+        if not self.seen and (empty := set(range(folds)) - {clip.fold for clip in clips}):
+            raise AscError(f"Fold {min(empty)} has no clips that are not silent.")
 
     def _audible_clips(self, digests: Sequence[ClipDigest | None]) -> list[Clip]:
         clips, silent, stereo = [], [], set()

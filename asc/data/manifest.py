@@ -64,8 +64,13 @@ class Manifest:
 
     @cached_property
     def fold_numbers(self) -> np.ndarray:
-        """Each clip's fold, or -1 in the test split."""
+        """Each clip's fold: -1 in the test split, and `folds` where an earlier model has trained on its group."""
         return np.array([-1 if clip.fold is None else clip.fold for clip in self.clips])
+
+    @cached_property
+    def group_numbers(self) -> np.ndarray:
+        """A number for each clip's group."""
+        return np.unique([clip.group for clip in self.clips], return_inverse=True)[1]
 
     @cached_property
     def fingerprint(self) -> str:

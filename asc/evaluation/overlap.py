@@ -1,11 +1,11 @@
 """Which clips of a corpus a model has trained on, or has heard the location of."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from asc.files import fingerprint
+from asc.inference.trained_on import TrainedOn, hashed
 
 
 class Overlap(NamedTuple):
@@ -19,20 +19,18 @@ class Overlap(NamedTuple):
 def find_overlap(
     digests: Sequence[str],
     groups: Sequence[str],
-    trained_on: Collection[str],
-    trained_groups: Collection[str],
+    trained_on: TrainedOn,
     same_groups: bool | Literal["auto"],
 ) -> Overlap:
     """Compare each clip's digest and group with those of the training clips.
 
     Args:
-        trained_groups: The `fingerprint` of each training group's name.
-        same_groups: Whether a group with such a name is that group. Unrelated corpora share names such as "1", so
-            "auto" wants proof: a group that has a training group's name and also holds training audio.
+        same_groups: Whether a group named like a training group is that group. Unrelated corpora share names such
+            as "1", so "auto" wants proof: a group that has a training group's name and also holds training audio.
     """
-    clips = np.array([digest in trained_on for digest in digests], bool)
+    clips = np.array([hashed(digest) in trained_on.clips for digest in digests], bool)
     heard = {group for group, trained in zip(groups, clips, strict=True) if trained}
-    named_alike = {group for group in set(groups) if fingerprint(group) in trained_groups}
+    named_alike = {group for group in set(groups) if hashed(group) in trained_on.groups}
     doubtful = []
     if same_groups is True or (same_groups == "auto" and heard & named_alike):
         heard |= named_alike

@@ -1,14 +1,16 @@
 """The paper's systems: averages and random forests over members, scored by rules that leak nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from asc.evaluation import Fold
+from asc.evaluation.calibration import cross_calibrated, fit_temperature
 from asc.evaluation.members import Member, MemberPredictions
 from asc.evaluation.metrics import Sample
 from asc.evaluation.stacking import ForestSettings, fit_forest
+from asc.inference.engine import tempered
 from asc.inference.forest import Forest
 
 _TREES_ON_TRIAL = 100  # enough to tell whether a forest beats the average
@@ -24,6 +26,9 @@ class System:
     uses_forest: bool
     forest: Forest | None = None  # fitted on all its folds' rows, for new recordings
     probabilities: np.ndarray | None = None  # (scored clips, classes)
+    out_of_fold: np.ndarray | None = None  # (out-of-fold clips, classes), of the default system
+    calibrates: str | None = None  # the system whose probabilities this one tempers
+    temperature: float = 1.0
 
 
 def plan_systems(ensemble: MemberPredictions) -> list[System]:
@@ -53,6 +58,8 @@ def default_system(
         (system for system in systems if not system.uses_forest),
         key=lambda system: ("all" not in system.folds, len(system.members)),
     )
+    if "all" not in mean.folds:
+        mean.out_of_fold = np.mean([_out_of_fold(ensemble, member) for member in mean.members], 0)
     rivals = (one for one in systems if one.uses_forest and (one.members, one.folds) == (mean.members, mean.folds))
     forest = next(rivals, None)
     if forest is None or len(forest.folds) < 2:  # one fold leaves no rows to try it on
@@ -62,12 +69,26 @@ def default_system(
     else:
         trial = settings.model_copy(update={"trees": min(settings.trees, _TREES_ON_TRIAL)})
         stacked = _cross_validated_forest(ensemble, forest, trial, seed)
-    assert stacked is not None
+    assert stacked is not None and mean.out_of_fold is not None
+    forest.out_of_fold = stacked
     clips = ensemble.out_of_fold
     sample = Sample(ensemble.targets[clips], ensemble.groups[clips], ensemble.classes)
-    averaged = np.mean([_out_of_fold(ensemble, member) for member in mean.members], 0)
-    _, (least_gain, _) = sample.difference((sample.hits(stacked) - sample.hits(averaged))[None])
+    _, (least_gain, _) = sample.difference((sample.hits(stacked) - sample.hits(mean.out_of_fold))[None])
     return forest if least_gain > 0 else mean
+
+
+def calibrated(ensemble: MemberPredictions, system: System) -> System | None:
+    """The default system at the temperature that suits its out-of-fold predictions, if it has any."""
+    if system.out_of_fold is None or system.probabilities is None:
+        return None
+    targets, groups = ensemble.targets[ensemble.out_of_fold], ensemble.groups[ensemble.out_of_fold]
+    temperature = fit_temperature(system.out_of_fold, targets)
+    if ensemble.cross_validated:  # these same clips are scored
+        probabilities = cross_calibrated(system.probabilities, targets, groups)
+    else:
+        probabilities = tempered(system.probabilities, temperature)
+    name = f"{system.name}_calibrated"
+    return replace(system, name=name, probabilities=probabilities, calibrates=system.name, temperature=temperature)
 
 
 def average(ensemble: MemberPredictions, members: Sequence[Member]) -> np.ndarray | None:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,8 +15,25 @@ from asc.files import fingerprint
 from asc.inference.forest import Forest
 from asc.inference.model import InferenceModel
 from asc.inference.model_file import Combination, Description, weights_of
+from asc.inference.novelty import NoveltyDetector
 from asc.models.classifier import ModelSpec
 from asc.tensors import part
+
+_LEAST_PROBABILITY = 1e-6  # a forest gives zeros, which no temperature could raise
+
+
+class Classified(NamedTuple):
+    """What some systems make of one clip."""
+
+    probabilities: np.ndarray  # (systems, classes)
+    novelty: np.ndarray  # (systems,); above 1 it is unlike the training audio, and NaN where the file cannot tell
+    embedding: np.ndarray | None  # the first system's: one model's for each member, joined
+
+
+def tempered(probabilities: np.ndarray, temperature: float) -> np.ndarray:
+    """Probabilities, (..., classes), made less sure above a temperature of 1, and surer below it."""
+    powers = np.maximum(probabilities, _LEAST_PROBABILITY, dtype=float) ** (1 / temperature)
+    return powers / powers.sum(-1, keepdims=True)
 
 
 class Engine:
@@ -32,6 +50,7 @@ class Engine:
         self._forests = {
             system.forest: self._read_forest(system) for system in description.systems.values() if system.forest
         }
+        self._detectors = {name: NoveltyDetector.read(name, tensors, device) for name in description.models}
         self._networks: dict[str, InferenceModel] = {}
         self._building = threading.Lock()
 
@@ -43,11 +62,11 @@ class Engine:
         return Combination(committees=[mono]) if mono else None
 
     @torch.inference_mode()
-    def classify(self, waveform: np.ndarray, sample_rate: int, systems: Sequence[Combination]) -> np.ndarray:
-        """One clip, (samples, channels), to probabilities, (systems, classes)."""
+    def classify(self, waveform: np.ndarray, sample_rate: int, systems: Sequence[Combination]) -> Classified:
+        """One clip, (samples, channels)."""
         names = list(dict.fromkeys(name for system in systems for name in system.models))
         specs = self.description.models
-        outputs: dict[str, Tensor] = {}
+        outputs: dict[str, tuple[Tensor, Tensor]] = {}
         for key, front_end in self._front_ends.items():
             if users := [name for name in names if self._front_end_of[name] == key]:
                 channel_modes = sorted({specs[name].channels for name in users})
@@ -55,15 +74,31 @@ class Engine:
                 # Rounded as the feature cache rounds them, so that the networks see what the study scored.
                 rounded = [one.half()[None] for one in front_end(signal, channel_modes)]
                 features = dict(zip(channel_modes, rounded, strict=True))
-                outputs |= {name: self._network(name)(features[specs[name].channels])[0] for name in users}
-        probabilities = dict(zip(outputs, torch.stack(list(outputs.values())).cpu().numpy(), strict=True))
-        return np.array([self._combine(system, probabilities) for system in systems], float)
+                for name in users:
+                    outputs[name] = self._network(name).with_embeddings(features[specs[name].channels])
+        probabilities = dict(zip(outputs, torch.cat([one for one, _ in outputs.values()]).cpu().numpy(), strict=True))
+        novelties = {
+            name: float(detector.novelty(outputs[name][1])) for name in names if (detector := self._detectors[name])
+        }
+        members = systems[0].committees[0]
+        embedding = torch.cat([outputs[name][1][0] for name in members]) / len(members) ** 0.5
+        return Classified(
+            np.array([self._combine(system, probabilities) for system in systems], float),
+            np.array([_mean_novelty(system, novelties) for system in systems]),
+            embedding.cpu().numpy(),
+        )
+
+    def tells_unknown(self, system: Combination) -> bool:
+        """Whether any of its models knows its training audio."""
+        return any(self._detectors[name] for name in system.models)
 
     def _combine(self, system: Combination, probabilities: Mapping[str, np.ndarray]) -> np.ndarray:
         votes = np.array([[probabilities[name] for name in committee] for committee in system.committees])
         if system.forest is None:
-            return votes.mean((0, 1))
-        return self._forests[system.forest].predict_proba(votes.reshape(len(votes), -1)).mean(0)
+            combined = votes.mean((0, 1))
+        else:
+            combined = self._forests[system.forest].predict_proba(votes.reshape(len(votes), -1)).mean(0)
+        return combined if system.temperature == 1 else tempered(combined, system.temperature)
 
     def _build_front_end(self, model: ModelSpec) -> FrontEnd:
         with torch.random.fork_rng([]):  # building draws weights, which should not disturb the caller's stream
@@ -88,3 +123,8 @@ class Engine:
         if set(arrays) != set(Forest._fields) or not Forest(**arrays).is_sound(inputs, classes):
             raise AscError(f"The forest {system.forest} in this model file is damaged.")
         return Forest(**arrays)
+
+
+def _mean_novelty(system: Combination, novelties: Mapping[str, float]) -> float:
+    known = [novelties[name] for name in system.models if name in novelties]
+    return float(np.mean(known)) if known else np.nan

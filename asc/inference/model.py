@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from itertools import pairwise
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -32,6 +32,32 @@ class InferenceModel:
         """The features of whole clips, (batch, channels, frames, bands), to probabilities, (batch, classes)."""
         with torch.autocast(features.device.type, torch.bfloat16, enabled=self.bf16):
             return self.classifier(features)
+
+    @torch.inference_mode()
+    def with_embeddings(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The probabilities, and embeddings of length 1, (batch, dimensions).
+
+        An embedding is the input of the last dense layer, averaged over the clip's crops. A network that does not
+        end in one has only its log probabilities to give.
+        """
+        with _DenseInputs() as seen:
+            probabilities = self(features)
+        crops = len(self.classifier.starts)
+        if seen.last is None or seen.last.shape[:-1] != (len(features) * crops,):
+            logs = probabilities.clamp_min(1e-12).log()
+            return probabilities, nn.functional.normalize(logs - logs.mean(1, keepdim=True), dim=1)
+        return probabilities, nn.functional.normalize(seen.last.float().unflatten(0, (-1, crops)).mean(1), dim=1)
+
+
+class _DenseInputs(torch.overrides.TorchFunctionMode):
+    """Keeps what the last dense layer was given. Unlike a hook, it sees traced networks, and only its own thread."""
+
+    last: Tensor | None = None
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if args and (function is nn.functional.linear or function is torch.ops.aten.linear.default):
+            self.last = args[0]
+        return function(*args, **(kwargs or {}))
 
 
 def frozen(spec: ModelSpec, weights: Mapping[str, Tensor]) -> Classifier:

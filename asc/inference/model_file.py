@@ -3,11 +3,11 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import safetensors.torch
 import torch
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import BaseModel, Field, ValidationError, model_validator
 from torch import Tensor
 
 from asc.components import build, explain, resolve, targets_in
@@ -48,10 +48,11 @@ _OWN_PARTS = {
 
 
 class Combination(BaseModel):
-    """Each committee's models are averaged or fed to the forest; then the committees are averaged."""
+    """Each committee's models are averaged or fed to the forest; then the committees are averaged and tempered."""
 
     committees: list[list[str]]
     forest: str | None = None
+    temperature: Annotated[float, Field(ge=0.05, le=20)] = 1.0
 
     @property
     def models(self) -> list[str]:
@@ -60,15 +61,17 @@ class Combination(BaseModel):
 
 
 class Description(BaseModel):
-    """Tensors are named `models/<model>/<weight>`, `encoders/<checksum>/<weight>` and `forests/<forest>/<array>`."""
+    """What a file holds beside its tensors.
+
+    Those are named `models/<model>/<weight>`, `encoders/<checksum>/<weight>`, `forests/<forest>/<array>`,
+    `novelty/<model>/<array>` and `trained_on/<array>`.
+    """
 
     labels: list[str]
     synthetic: bool
     models: dict[str, ModelSpec]
     systems: dict[str, Combination]
     default_system: str
-    trained_on: list[str] | None = None  # the digests of the clips that any model learnt from; older files cannot tell
-    trained_groups: list[str] | None = None  # the fingerprints of their groups' names
 
     @model_validator(mode="after")
     def _is_consistent(self) -> "Description":

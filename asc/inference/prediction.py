@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-SILENT = "(silent)"
+SILENT, UNKNOWN = "(silent)", "unknown"
 LEAST_SHARE_OF_ONE_SCENE = 0.75  # below this a recording is mixed; a few stray clips do not make it so
 
 
@@ -24,6 +25,9 @@ class Prediction(NamedTuple):
 
     bounds: list[float]  # seconds: one more than there are clips, and where clips overlap, what each stands for
     probabilities: np.ndarray  # (clips, systems, classes); NaN in silence
+    novelty: np.ndarray  # (clips, systems); above 1 a clip is unlike the training audio. NaN where that is not known
+    embeddings: np.ndarray | None = None  # (clips, dimensions), if they were asked for; zeros in silence
+    label_unknown: bool = False  # whether such a clip gets the label "unknown" instead of its likeliest class
 
     @property
     def overall(self) -> np.ndarray:
@@ -32,15 +36,26 @@ class Prediction(NamedTuple):
 
     def segments(self, labels: Sequence[str], system: int = 0) -> list[Segment]:
         """A segment for each clip, from the system at this position. Every output takes its labels from here."""
-        return [
-            Segment(start, end, None, None) if np.isnan(row[0]) else Segment(start, end, labels[row.argmax()], row)
-            for start, end, row in zip(self.bounds, self.bounds[1:], self.probabilities[:, system], strict=False)
-        ]
+        segments = []
+        for number, (start, end) in enumerate(pairwise(self.bounds)):
+            row = self.probabilities[number, system]
+            if np.isnan(row[0]):
+                segments.append(Segment(start, end, None, None))
+            elif self.label_unknown and self.novelty[number, system] > 1:
+                segments.append(Segment(start, end, UNKNOWN, row))
+            else:
+                segments.append(Segment(start, end, labels[row.argmax()], row))
+        return segments
+
+    def as_one_clip(self) -> "Prediction":
+        """The mean of the probabilities. It is unknown if most of the clips that are not silent are."""
+        heard = ~np.isnan(self.probabilities[:, 0, 0])
+        novelty = np.quantile(self.novelty[heard], 0.5, axis=0, method="lower", keepdims=True)
+        return Prediction([0.0, self.bounds[-1]], self.overall[None], novelty, None, self.label_unknown)
 
     def whole(self, labels: Sequence[str], system: int = 0) -> Segment:
         """The recording as one segment."""
-        [segment] = Prediction([0.0, self.bounds[-1]], self.overall[None]).segments(labels, system)
-        return segment
+        return self.as_one_clip().segments(labels, system)[0]
 
     def mixture(self, labels: Sequence[str], system: int = 0) -> dict[str, float]:
         """Each label's share of the time that is not silent, largest first. Empty if one label fits the recording."""
@@ -55,7 +70,7 @@ class Prediction(NamedTuple):
 
     def smoothed(self, seconds: float) -> "Prediction":
         """Each clip gets the mean of the `seconds` around its middle. Silence stays, and has no weight."""
-        bounds, silent = np.array(self.bounds), np.isnan(self.probabilities)
+        bounds = np.array(self.bounds)
         lengths, middles = np.diff(bounds), (bounds[:-1] + bounds[1:]) / 2
         reach = np.maximum(seconds, lengths) / 2  # less would give the same mean, with more rounding error
 
@@ -63,6 +78,9 @@ class Prediction(NamedTuple):
             running = np.append(0, np.cumsum(values * lengths))
             return np.interp(middles + reach, bounds, running) - np.interp(middles - reach, bounds, running)
 
-        sums = np.apply_along_axis(integrate, 0, np.nan_to_num(self.probabilities))
-        weights = np.apply_along_axis(integrate, 0, ~silent)
-        return self._replace(probabilities=sums / np.where(silent, np.nan, weights))
+        def smooth(values: np.ndarray) -> np.ndarray:
+            missing = np.isnan(values)
+            sums, weights = (np.apply_along_axis(integrate, 0, one) for one in (np.nan_to_num(values), ~missing))
+            return sums / np.where(missing, np.nan, weights)
+
+        return self._replace(probabilities=smooth(self.probabilities), novelty=smooth(self.novelty))

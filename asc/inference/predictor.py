@@ -17,15 +17,17 @@ from asc.audio.channels import is_dual_mono, pick, repair
 from asc.audio.waveform import is_silent
 from asc.audio.windows import check_hop, cut_clips
 from asc.errors import AscError, refuse_any, some_of
-from asc.inference.engine import Engine
+from asc.inference.engine import Classified, Engine
 from asc.inference.model_file import Combination, read_for_use
 from asc.inference.prediction import Prediction, Segment
 from asc.inference.recording import Audio, as_batch, check_rate_is_used, find_recordings, name_of, open_recording
 from asc.inference.summary import Summary
+from asc.inference.trained_on import TrainedOn
 from asc.progress import progress
 
 logger = logging.getLogger(__name__)
 
+Audios = Audio | Sequence[Audio]
 _CLIPS_AT_ONCE = 4  # more cores go to each clip instead, so that memory does not depend on the machine
 
 
@@ -40,7 +42,7 @@ class _Piece(NamedTuple):
 class _Outcome(NamedTuple):
     name: str
     end: float
-    probabilities: np.ndarray
+    classified: Classified
     lack: str | None  # why it is not stereo, where the model wants that
 
 
@@ -66,7 +68,7 @@ class Predictor:
 
     def __init__(self, path: Path, device: torch.device, trust: bool) -> None:
         description, tensors = read_for_use(path, trust)
-        self.path = path
+        self.path, self.description, self.trained_on = path, description, TrainedOn.read(tensors)
         self.models: list[str] = list(description.models)
         self.labels: list[str] = description.labels
         self.systems: list[str] = list(description.systems)
@@ -81,7 +83,7 @@ class Predictor:
         return f"<Predictor {self.path}: {self.default_system}, for {some_of(self.labels)}>"
 
     def predict_proba(
-        self, audio: Audio | Sequence[Audio], sample_rate: float | None = None, *, system: str | None = None
+        self, audio: Audios, sample_rate: float | None = None, *, system: str | None = None
     ) -> np.ndarray:
         """The class probabilities of a recording: the mean over its clips that are not silent.
 
@@ -96,27 +98,43 @@ class Predictor:
         Raises:
             AscError: A recording cannot be read, is silent, or lacks the channels that the model needs.
         """
-        batch = as_batch(audio)
-        predictions = self._predictions([audio] if batch is None else batch, sample_rate, system)  # type: ignore[list-item]
+        predictions = self._predictions(audio, sample_rate, system)
         probabilities = np.array([prediction.overall[0] for prediction in predictions]).reshape(-1, len(self.labels))
-        return probabilities[0] if batch is None else probabilities
+        return probabilities[0] if as_batch(audio) is None else probabilities
 
     @overload
-    def predict(self, audio: str | os.PathLike[str], *, system: str | None = None) -> str: ...
+    def predict(self, audio: str | os.PathLike[str], *, system: str | None = None, unknown: bool = False) -> str: ...
     @overload
     def predict(
-        self, audio: list[Audio], sample_rate: float | None = None, *, system: str | None = None
+        self, audio: list[Audio], sample_rate: float | None = None, *, system: str | None = None, unknown: bool = False
     ) -> list[str]: ...
     @overload
     def predict(
-        self, audio: Audio | Sequence[Audio], sample_rate: float | None = None, *, system: str | None = None
+        self, audio: Audios, sample_rate: float | None = None, *, system: str | None = None, unknown: bool = False
     ) -> str | list[str]: ...
     def predict(
-        self, audio: Audio | Sequence[Audio], sample_rate: float | None = None, *, system: str | None = None
+        self, audio: Audios, sample_rate: float | None = None, *, system: str | None = None, unknown: bool = False
     ) -> str | list[str]:
-        """The most probable label, or a list of them for a batch. The arguments are those of `predict_proba`."""
-        best = self.predict_proba(audio, sample_rate, system=system).argmax(-1)
-        return [self.labels[number] for number in best] if best.ndim else self.labels[best]
+        """The most probable label, or a list of them for a batch. The other arguments are those of `predict_proba`.
+
+        Args:
+            unknown: Give the label "unknown" to audio that is unlike the training audio.
+        """
+        predictions = self._predictions(audio, sample_rate, system, unknown=unknown)
+        labels = [str(prediction.whole(self.labels).label) for prediction in predictions]
+        return labels[0] if as_batch(audio) is None else labels
+
+    def embed(
+        self, audio: Audio, sample_rate: float | None = None, *, system: str | None = None, hop: float | None = None
+    ) -> np.ndarray:
+        """An embedding for each clip of one recording. The arguments are those of `timeline`.
+
+        Returns:
+            (clips, dimensions). Each row has the length 1, or is all zeros where the clip is silent.
+        """
+        [prediction] = self._predictions([audio], sample_rate, system, hop=hop, embeddings=True)
+        assert prediction.embeddings is not None
+        return prediction.embeddings
 
     def timeline(
         self,
@@ -126,8 +144,9 @@ class Predictor:
         system: str | None = None,
         hop: float | None = None,
         smooth: float | None = None,
+        unknown: bool = False,
     ) -> list[Segment]:
-        """Classify each clip of one recording. The other arguments are those of `predict_proba`.
+        """Classify each clip of one recording. The other arguments are those of `predict`.
 
         Args:
             hop: Seconds from one clip's start to the next, so that clips overlap; by default `clip_seconds`.
@@ -137,18 +156,19 @@ class Predictor:
         Returns:
             A `Segment` per clip: its start and end in seconds, its label, and its probabilities, (classes,).
         """
-        [prediction] = self._predictions([audio], sample_rate, system, hop, smooth)
+        [prediction] = self._predictions([audio], sample_rate, system, hop=hop, smooth=smooth, unknown=unknown)
         return prediction.segments(self.labels)
 
     def summary(
         self,
-        audio: Audio | Sequence[Audio],
+        audio: Audios,
         sample_rate: float | None = None,
         *,
         every: str | float | timedelta | None = None,
         system: str | None = None,
         hop: float | None = None,
         smooth: float | None = None,
+        unknown: bool = False,
         skip_errors: bool = False,
     ) -> list[dict[str, Any]]:
         """The time spent in each scene. The other arguments are those of `timeline`.
@@ -170,7 +190,9 @@ class Predictor:
         if not skip_errors:
             refuse_any(problems, "these folders")
         with progress("Classifying", len(sources)) as advance:
-            results = self.stream(sources, sample_rate, [system], advance, hop=hop, smooth=smooth, allow_silent=True)
+            results = self.stream(
+                sources, sample_rate, [system], advance, hop=hop, smooth=smooth, unknown=unknown, allow_silent=True
+            )
             for number, (result, source) in enumerate(zip(results, sources, strict=True)):
                 if not isinstance(result, AscError):
                     name = str(source) if isinstance(source, Path) else f"waveform {number}"
@@ -193,6 +215,8 @@ class Predictor:
         *,
         hop: float | None = None,
         smooth: float | None = None,
+        unknown: bool = False,
+        embeddings: bool = False,
         allow_silent: bool = False,
     ) -> Iterator[Prediction | AscError]:
         """Classify many recordings, with only a few clips in memory at a time.
@@ -202,7 +226,8 @@ class Predictor:
             sample_rate: In Hz, of those that are waveforms.
             systems: The names of the systems to run. None stands for the default.
             advance: Called with each step of progress. The steps of one recording add up to 1.
-            hop, smooth: In seconds, as for `timeline`.
+            hop, smooth, unknown: As for `timeline`.
+            embeddings: Keep the first system's embeddings.
             allow_silent: Give a recording that is all silence a `Prediction`, not an error.
 
         Yields:
@@ -214,25 +239,34 @@ class Predictor:
             raise AscError(f"Smoothing takes a number of seconds, 0 or more, not {smooth:g}.")
         chosen = [self._system(name) for name in systems]
         mono = [self._engine.mono_part(system) for system in chosen]
+        if unknown and not all(map(self._engine.tells_unknown, chosen)):
+            raise AscError(
+                f"{self.path} holds no embeddings of its training audio, so it cannot tell what is unknown. "
+                "Models that were trained before asc 0.4.0 have none: train it again."
+            )
 
         def classify(piece: _Piece | tuple[int, AscError]) -> tuple[int, _Outcome | AscError]:
-            return piece if not isinstance(piece, _Piece) else (piece.number, self._classify(piece, chosen, mono))
+            if not isinstance(piece, _Piece):
+                return piece
+            outcome = self._classify(piece, chosen, mono)
+            if isinstance(outcome, _Outcome) and (outcome.lack or not embeddings):  # a part of one is of no use
+                outcome = outcome._replace(classified=outcome.classified._replace(embedding=None))
+            return piece.number, outcome
 
         outcomes = hardware.map_on_cores(classify, self._pieces(sources, sample_rate, hop, advance), _CLIPS_AT_ONCE)
         for _, pairs in groupby(outcomes, key=lambda pair: pair[0]):
-            result = _conclude([outcome for _, outcome in pairs], allow_silent)
-            yield result.smoothed(smooth) if smooth and isinstance(result, Prediction) else result
+            result = _conclude([outcome for _, outcome in pairs], allow_silent, embeddings)
+            if isinstance(result, Prediction):
+                result = (result.smoothed(smooth) if smooth else result)._replace(label_unknown=unknown)
+            yield result
 
     def _predictions(
-        self,
-        sources: Sequence[Audio],
-        sample_rate: float | None,
-        system: str | None,
-        hop: float | None = None,
-        smooth: float | None = None,
+        self, audio: Audios, sample_rate: float | None, system: str | None, **options: Any
     ) -> Iterator[Prediction]:
+        batch = as_batch(audio)
+        sources: Any = [audio] if batch is None else batch
         check_rate_is_used(sources, sample_rate)
-        for prediction in self.stream(sources, sample_rate, [system], hop=hop, smooth=smooth):
+        for prediction in self.stream(sources, sample_rate, [system], **options):
             if isinstance(prediction, AscError):
                 raise prediction
             yield prediction
@@ -274,7 +308,7 @@ class Predictor:
         waveform, length = piece.waveform, round(self.clip_seconds * rate)
         if is_silent(waveform[:length]):
             waveform = waveform[-length:]  # a file a little longer than a clip may have its sound at the end
-        unheard = np.full((len(systems), len(self.labels)), np.nan)
+        unheard = Classified(np.full((len(systems), len(self.labels)), np.nan), np.full(len(systems), np.nan), None)
         if is_silent(waveform[:length]):
             return _Outcome(name, piece.end, unheard, None)
         waveform = repair(waveform[:length])
@@ -283,24 +317,33 @@ class Predictor:
         if mono == systems or (channels == 2 and not is_dual_mono(waveform)):
             return _Outcome(name, piece.end, self._engine.classify(waveform, rate, systems), None)
         fallbacks = [system for system in mono if system]
-        probabilities = unheard if None in mono else self._engine.classify(waveform, rate, fallbacks)
+        classified = unheard if None in mono else self._engine.classify(waveform, rate, fallbacks)
         lack = "is mono" if channels == 1 else "has only one signal in its two channels"
-        return _Outcome(name, piece.end, probabilities, lack)
+        return _Outcome(name, piece.end, classified, lack)
 
 
-def _conclude(outcomes: Sequence[_Outcome | AscError], allow_silent: bool) -> Prediction | AscError:
+def _conclude(outcomes: Sequence[_Outcome | AscError], allow_silent: bool, embed: bool) -> Prediction | AscError:
     if errors := [outcome for outcome in outcomes if isinstance(outcome, AscError)]:
         return errors[0]
     clips = [outcome for outcome in outcomes if isinstance(outcome, _Outcome)]
-    name, probabilities = clips[0].name, np.array([clip.probabilities for clip in clips])
+    name, probabilities = clips[0].name, np.array([clip.classified.probabilities for clip in clips])
     lacking = [clip for clip in clips if clip.lack]
     if np.isnan(probabilities).all() and lacking:
         return AscError(f"{name} {lacking[0].lack}, and this model needs stereo. Use a model trained with channels=1.")
     if np.isnan(probabilities).all() and not allow_silent:
         return AscError(f"{name} is silent, so it has no scene.")
+    embeddings = _stacked([clip.classified.embedding for clip in clips])
+    if embed and embeddings is None and lacking:
+        return AscError(f"{name} {lacking[0].lack}, and this model's embeddings need stereo.")
     if lacking:
         where = f" in {len(lacking):,} of {len(clips):,} clips" if len(lacking) < len(clips) else ""
-        skipped = np.isnan(lacking[0].probabilities).all()
+        skipped = np.isnan(lacking[0].classified.probabilities).all()
         outcome = "which are left out like silence" if skipped else "so the ensemble's mono members were averaged"
         logger.warning(f"{name} {lacking[0].lack}{where}, {outcome}.")
-    return Prediction([0.0, *(clip.end for clip in clips)], probabilities)
+    novelty = np.array([clip.classified.novelty for clip in clips])
+    return Prediction([0.0, *(clip.end for clip in clips)], probabilities, novelty, embeddings)
+
+
+def _stacked(embeddings: Sequence[np.ndarray | None]) -> np.ndarray | None:
+    known = next((one for one in embeddings if one is not None), None)
+    return None if known is None else np.array([np.zeros_like(known) if one is None else one for one in embeddings])

@@ -41,12 +41,15 @@ def gather_results(
             facts: dict[str, Any] = {"members": [member.name for member in system.members], "folds": list(system.folds)}
             if system.forest:
                 facts["trees"] = len(system.forest.roots)
+            if system.calibrates:
+                facts["temperature"] = system.temperature
             results["systems"][system.name] = _scores(sample, system.probabilities) | facts
     for member in ensemble.members:
         if (probabilities := average(ensemble, [member])) is not None:
             results["members"][member.name] = _scores(sample, probabilities) | _member_facts(ensemble, member)
-    results["comparisons"] = compare(ensemble, sample, systems)
-    results["costs"] = [*system_rows(ensemble, systems), *model_rows(ensemble), *student_rows(ensemble, home)]
+    plain = [system for system in systems if not system.calibrates]  # a temperature changes no label and no cost
+    results["comparisons"] = compare(ensemble, sample, plain)
+    results["costs"] = [*system_rows(ensemble, plain), *model_rows(ensemble), *student_rows(ensemble, home)]
     results["paper"] = paper_figures(manifest.name)
     assert headline.probabilities is not None
     return results | _analysis(manifest, ensemble, headline.probabilities)

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from asc.inference.prediction import Prediction
+from asc.inference.prediction import UNKNOWN, Prediction
 
 MOST_ROWS = 20
 
@@ -16,6 +16,10 @@ MOST_ROWS = 20
 def timeline_plot(title: str, labels: Sequence[str], prediction: Prediction, file_format: str) -> bytes:
     """A row for each likely class, shaded by its probability over time. Silence is left blank."""
     probabilities = prediction.probabilities[:, 0]
+    if prediction.label_unknown:  # such a clip is shaded in a row of its own, and in no other
+        unlike = prediction.novelty[:, :1] > 1
+        probabilities = np.hstack([probabilities * ~unlike, unlike + 0 * probabilities[:, :1]])
+        labels = [*labels, UNKNOWN]
     shown = np.sort(np.argsort(-np.nanmax(probabilities, 0))[:MOST_ROWS])
     unit, seconds = time_unit(prediction.bounds[-1])
     figure = Figure((10, 1.4 + 0.28 * len(shown)), layout="constrained")

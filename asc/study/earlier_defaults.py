@@ -12,6 +12,7 @@ _EARLIER: dict[str, Any] = {
     "features.keep_level": None,
     "features.n_fft": 2048,
     "features.mel_scale": "slaney",
+    "augment.band_shift.most": 4,
 }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
+from asc.data.seen import training_keys
 from asc.evaluation.systems import System
 from asc.inference.model_file import (
     Combination,
@@ -13,13 +14,15 @@ from asc.inference.model_file import (
     read_model_file,
     weights_of,
 )
+from asc.inference.trained_on import TrainedOn, joined_tensors
 from asc.study.members import StudyPredictions
 from asc.study.settings import run_name
+from asc.tensors import part
 
 
 def ensemble_file(ensemble: StudyPredictions, systems: Sequence[System], default: System) -> bytes:
     """The bytes of a model file that holds every run's weights, every system and its forest."""
-    models, combinations = {}, {}
+    models, combinations, trained_on = {}, {}, []
     tensors: dict[str, torch.Tensor] = {}
     for member in ensemble.members:
         for fold, run in member.runs.items():
@@ -28,12 +31,18 @@ def ensemble_file(ensemble: StudyPredictions, systems: Sequence[System], default
             [(own_name, models[name])] = own.models.items()
             tensors |= filed_under(name, weights_of(own_name, stored))
             tensors |= {key: tensor for key, tensor in stored.items() if key.startswith("encoders/")}
+            tensors |= {f"novelty/{name}/{key}": one for key, one in part(stored, f"novelty/{own_name}/").items()}
+            # A run of an older release does not record its clips, but its study does.
+            knows_all = not run.settings.get("init_from")
+            trained_on.append(TrainedOn.read(stored) or (training_keys(ensemble.manifest, fold) if knows_all else None))
+    tensors |= joined_tensors(trained_on)
     for system in systems:
         committees = [[run_name(member.name, fold) for member in system.members] for fold in system.folds]
-        combinations[system.name] = Combination(committees=committees, forest=system.name if system.forest else None)
+        forest = (system.calibrates or system.name) if system.forest else None
+        combinations[system.name] = Combination(committees=committees, forest=forest, temperature=system.temperature)
         if system.forest:
             for key, array in system.forest._asdict().items():
-                tensors[f"forests/{system.name}/{key}"] = torch.from_numpy(array)
+                tensors[f"forests/{forest}/{key}"] = torch.from_numpy(array)
     description = Description(
         labels=ensemble.manifest.labels,
         synthetic=ensemble.manifest.synthetic,

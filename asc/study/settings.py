@@ -24,6 +24,7 @@ PLACE_SETTINGS = (
     "experiment.layouts",
 )
 PATH_SETTINGS = ("data.root", "data.manifest", "data.annotations")
+WEIGHT_SETTINGS = ("module.weights", "init_from", "seen_by")  # files that are compared by their contents
 # These only say how to arrive at the clips, labels and groups, which are compared themselves.
 READING_SETTINGS = (*PATH_SETTINGS, "data.columns.", "data.group_by")
 
@@ -94,6 +95,8 @@ class RunSettings(Section):
     data: Spec
     fold: NonNegativeInt | Literal["all"]
     seed: NonNegativeInt
+    init_from: Path | None
+    seen_by: Path | None
     channels: Literal[1, 2, 4]
     cropping: bool
     crop: Window | None
@@ -130,11 +133,12 @@ class RunSettings(Section):
 
     @cached_property
     def checksums(self) -> dict[str, str]:
-        """Of what the settings only name: the user's own code, by its target, and the file of `module.weights`."""
+        """Of what the settings only name: the user's own code, by its target, and the files of weights."""
         found = code_checksums(self.model_dump(exclude={"data", "logger"}))  # a corpus is compared by its clips
-        weights = self.module.get("weights")
-        if isinstance(weights, str) and Path(weights).is_file():
-            found["module.weights"] = file_checksum(Path(weights))
+        for setting in WEIGHT_SETTINGS:
+            path = self.flat.get(setting)
+            if isinstance(path, str) and Path(path).is_file():
+                found[setting] = file_checksum(Path(path))
         return found
 
     @cached_property

@@ -18,8 +18,11 @@ from torchmetrics import MeanMetric
 
 from asc.components import Spec, build
 from asc.data.datamodule import SceneDataModule
+from asc.data.seen import training_keys
 from asc.errors import AscError
+from asc.inference.model import InferenceModel
 from asc.inference.model_file import filed_under, save_classifier, stored_weights
+from asc.inference.trained_on import TrainedOn, joined_tensors
 from asc.models.akcnn import AKCNN
 from asc.models.classifier import Classifier, ModelSpec
 from asc.models.graph import GraphNetwork, trace
@@ -27,6 +30,8 @@ from asc.training.averaging import BatchNorm, WeightAverage, has_taken_last_step
 from asc.training.checks import check_logits
 from asc.training.graphs import Network, StepGraphs, step_graphs
 from asc.training.optimisation import Factory, make_optimizer, make_scheduler
+from asc.training.references import novelty_tensors
+from asc.training.transfer import EarlierModel
 from asc.user_code import code_checksums
 
 logger = logging.getLogger(__name__)
@@ -65,6 +70,7 @@ class SceneModule(LightningModule):
 
     classifier: Classifier
     labels: list[str]
+    earlier: EarlierModel | None = None  # what `init_from` names
 
     def __init__(
         self,
@@ -91,7 +97,7 @@ class SceneModule(LightningModule):
         self._traced: tuple[Spec, dict[str, Tensor]] | None = None
         self._encoder_weights: dict[str, Tensor] | None = None  # of the front end, which belongs to the data
         self._is_ready = self._is_final = self._synthetic = False
-        self._trained_on: set[str] = set()  # each a corpus's fingerprint and a fold
+        self._trained_on: dict[str, TrainedOn | None] = {}  # by a corpus's fingerprint and a fold
         self._objects_not_given: list[str] = []  # parts that a checkpoint could not keep
 
     def forward(self, features: Tensor) -> Tensor:
@@ -103,7 +109,8 @@ class SceneModule(LightningModule):
     ) -> None:
         """Write a model file for `asc.load`, `asc predict` and `asc export`.
 
-        A network that was given as an object is traced, so that the file opens without its code.
+        A network that was given as an object is traced, so that the file opens without its code. The file can tell
+        unknown audio only if the Trainer's last data is what the module was trained on.
 
         Args:
             name: The model's name within the file.
@@ -115,14 +122,21 @@ class SceneModule(LightningModule):
         spec, constants = self._portable_spec()
         if spec.encoders and self._encoder_weights is None:
             raise AscError("A checkpoint does not hold the encoders. Run trainer.validate(module, data), then save.")
-        tensors = filed_under(name, stored_weights(self.classifier, stored_as) | constants)
-        tensors |= self._encoder_weights or {}
+        weights = stored_weights(self.classifier, stored_as) | constants
+        tensors = filed_under(name, weights) | (self._encoder_weights or {})
+        tensors |= joined_tensors(self._trained_on.values() or [None])
+        data = getattr(self._trainer, "datamodule", None)
+        if isinstance(data, SceneDataModule) and _name_of(data) in self._trained_on:
+            tensors |= novelty_tensors(name, InferenceModel(spec, weights, data.table.device), data)
         save_classifier(Path(path).expanduser(), name, spec, tensors, self.labels, self._synthetic)
 
     # What a subclass may change.
 
     def initialise(self, data: SceneDataModule) -> None:
         """What a fresh model takes from its training clips before the first step."""
+        if self.earlier:
+            self.earlier.copy_into(self.classifier, self.labels)
+            return
         self.classifier.normalise.fit(features for features, _ in data.whole_clips(data.train_clips))
         if isinstance(self.classifier.network, AKCNN):  # its weight-normalised layers start from a first batch
             segments, _ = next(iter(data.training_batches()))
@@ -256,6 +270,7 @@ class SceneModule(LightningModule):
             checkpoint["state_dict"] = self.state_dict()
         facts: dict[str, Any] = {"labels": self.labels, "synthetic": self._synthetic, "is_final": self._is_final}
         facts["trained_on"] = sorted(self._trained_on)
+        facts["clips"] = {name: one.tensors() for name, one in self._trained_on.items() if one}
         facts["objects"] = [name for name in self._given if name not in (*self.hparams, "network")]
         checkpoint["asc"] = facts | {"spec": self.classifier.spec.model_dump(), "average": vars(self._average)}
         if not self.classifier.spec.network:
@@ -273,7 +288,8 @@ class SceneModule(LightningModule):
             spec = stored["traced"]
             weights |= {f"classifier.{key}": tensor for key, tensor in stored["constants"].items()}
         self.labels, self._synthetic, self._is_final = stored["labels"], stored["synthetic"], stored["is_final"]
-        self._trained_on |= set(stored["trained_on"])
+        for name in stored["trained_on"]:
+            self._trained_on.setdefault(name, TrainedOn.read(stored.get("clips", {}).get(name, {})))
         vars(self._average).update(stored["average"])
         if self._is_ready:
             self.classifier.spec = ModelSpec(**spec)
@@ -310,7 +326,9 @@ class SceneModule(LightningModule):
         for name in self._objects_not_given:
             logger.warning(f"The checkpoint was trained with its own {name}. Unless you gave it again, it is not used.")
         self.build_loss(np.bincount(data.manifest.targets[data.train_clips], minlength=len(self.labels)).tolist())
-        self._trained_on.add(f"{data.manifest.fingerprint} {data.fold}")
+        self._trained_on[_name_of(data)] = training_keys(data.manifest, data.fold)
+        if self.earlier or data.corpus.seen:
+            self._trained_on["earlier"] = self.earlier.trained_on if self.earlier else data.corpus.seen
         # Summed in place and logged once: logging each step would cost a GPU several percent.
         self._loss_sum, self._batches = torch.zeros((), device=data.table.device), 0
         # A layer that the user has put into evaluation mode is frozen, and keeps its statistics.
@@ -339,7 +357,7 @@ class SceneModule(LightningModule):
             if own[name] != value:
                 raise AscError(f"This module was made for {name}={own[name]}, and the data has {value}.")
         corpus = data.manifest.fingerprint
-        if data.fold != "all" and any(one.startswith(corpus) for one in self._trained_on - {f"{corpus} {data.fold}"}):
+        if data.fold != "all" and any(one.startswith(corpus) for one in self._trained_on.keys() - {_name_of(data)}):
             logger.warning(f"This module has trained on fold {data.fold}, so its scores there are too high.")
 
     def _portable_spec(self) -> tuple[ModelSpec, dict[str, Tensor]]:
@@ -375,3 +393,7 @@ class SceneModule(LightningModule):
             with self.trainer.precision_plugin.forward_context():
                 recompute_batch_norm(self.classifier.network, self._norms, batches)
             self._is_final, self._traced = True, None
+
+
+def _name_of(data: SceneDataModule) -> str:
+    return f"{data.manifest.fingerprint} {data.fold}"

@@ -43,7 +43,8 @@ class PretrainedModule(SceneModule):
         super().build(data, bf16)
         if not isinstance(self.classifier.network, Backbone):
             raise AscError("experiment=pretrained needs network=timm; other networks train with experiment=modern.")
-        self.classifier.network.load_pretrained(self.weights, "module.weights")
+        if not self.earlier:
+            self.classifier.network.load_pretrained(self.weights, "module.weights")
 
     def weight_groups(self) -> list[dict[str, Any]]:
         """Freezes the first tensors, and gives each other matrix a group of its own."""

@@ -54,19 +54,26 @@ class ProbeModule(SceneModule):
 
     @torch.no_grad()
     def initialise(self, data: SceneDataModule) -> None:
-        """Choose the penalty, and solve."""
+        """Choose the penalty, and solve. The penalty pulls the weights towards zero, or to the earlier model's."""
+        head, manifest, clips = self.classifier.network, data.manifest, data.train_clips
+        head.dense.weight.zero_()
+        head.dense.bias.zero_()
         super().initialise(data)
-        clips, dense = data.train_clips, self.classifier.network.dense
-        sample = np.sort(np.random.default_rng(0).permutation(clips)[:_MOST_CLIPS_FOR_CHOOSING])
-        groups = np.unique([data.manifest.clips[number].group for number in sample], return_inverse=True)[1]
-        inputs, labels = self._rows(*next(iter(replace(data.whole_clips(sample), batch_size=len(sample)))))
-        self.penalty, scale = choose_penalty(inputs, labels, torch.from_numpy(groups).to(self.device), self.penalties)
+        start = torch.cat([head.dense.weight.T, head.dense.bias[None]])
 
-        batches = (self._rows(*batch) for batch in replace(data.whole_clips(clips), batch_size=_CLIPS_PER_BATCH))
-        weights = fit_ridge(batches, len(clips), inputs.shape[1], self.penalty)
-        dense.weight.copy_(weights[:-1].T)
-        dense.bias.copy_(weights[-1])
-        self.classifier.network.scale.fill_(scale)
+        sample = np.sort(np.random.default_rng(0).permutation(clips)[:_MOST_CLIPS_FOR_CHOOSING])
+        inputs, labels = self._rows(*next(iter(replace(data.whole_clips(sample), batch_size=len(sample)))))
+        groups = torch.as_tensor(manifest.group_numbers[sample], device=self.device)
+        unseen = torch.as_tensor(manifest.fold_numbers[sample] < manifest.folds, device=self.device)
+        judged = unseen if self.earlier else torch.ones_like(unseen)
+        self.penalty, scale = choose_penalty(inputs, labels, groups, self.penalties, inputs @ start, judged)
+
+        rows = (self._rows(*batch) for batch in replace(data.whole_clips(clips), batch_size=_CLIPS_PER_BATCH))
+        residuals = ((inputs, labels - inputs @ start) for inputs, labels in rows)
+        weights = start + fit_ridge(residuals, len(clips), len(start), self.penalty)
+        head.dense.weight.copy_(weights[:-1].T)
+        head.dense.bias.copy_(weights[-1])
+        head.scale.fill_(scale)
 
     def configure_optimizers(self) -> None:
         """None."""

@@ -27,22 +27,26 @@ def fit_ridge(batches: Iterable[tuple[Tensor, Tensor]], rows: int, dimensions: i
     return _solve(covariance, products, penalty)
 
 
-def choose_penalty(inputs: Tensor, labels: Tensor, groups: Tensor, penalties: Sequence[float]) -> tuple[float, float]:
+def choose_penalty(
+    inputs: Tensor, labels: Tensor, groups: Tensor, penalties: Sequence[float], start: Tensor, judged: Tensor
+) -> tuple[float, float]:
     """The penalty, and the factor from outputs to logits, with the least log loss on held-out groups.
 
     Args:
         inputs: (rows, dimensions).
         labels: One-hot, (rows, classes).
         groups: A number for each row.
+        start: The outputs of an earlier model, or zeros. The regression adds to them.
+        judged: True for the rows that the earlier model has not seen.
     """
     same_group, labels = (groups[:, None] == groups).double(), labels.double()
-    learnable = (((1 - same_group) @ labels) * labels).sum(1) > 0  # another group has the row's class
+    learnable = judged & ((((1 - same_group) @ labels) * labels).sum(1) > 0)  # another group has the row's class
     if not learnable.any():
         return sorted(penalties)[len(penalties) // 2], _USUAL_SCALE
     kernel, losses = (inputs @ inputs.T).double(), {}
     doubt = 1 / (int(learnable.sum()) + 2)  # Platt's: a few clips without a mistake do not prove certainty
     for penalty in penalties:
-        outputs = held_out_outputs(kernel, labels, same_group, penalty)[learnable]
+        outputs = (start + held_out_outputs(kernel, labels - start, same_group, penalty))[learnable]
         for scale in _SCALES:
             losses[penalty, scale] = float(F.cross_entropy(scale * outputs, labels[learnable], label_smoothing=doubt))
     return min(losses, key=losses.__getitem__)

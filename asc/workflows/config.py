@@ -18,13 +18,13 @@ from pydantic import BaseModel, ValidationError
 
 from asc.components import explain
 from asc.errors import AscError, suggest
-from asc.study.settings import PATH_SETTINGS, READING_SETTINGS, flatten
+from asc.study.settings import PATH_SETTINGS, READING_SETTINGS, WEIGHT_SETTINGS, flatten
 
 Settings = TypeVar("Settings", bound=BaseModel)
 Overrides = Mapping[str, Any] | Sequence[str]
 """Settings by name, as in `{"trainer.max_epochs": 5}`, or as they are typed, as in `["channels=1,2"]`."""
 
-_PATHS = ("study", "model", "out", "module.weights", *PATH_SETTINGS)
+_PATHS = ("study", "model", "out", *WEIGHT_SETTINGS, *PATH_SETTINGS)
 _TEXTS = ("data.group_by", "data.columns.")  # a regular expression, or a header such as Begin Time (s)
 _READABLE = re.compile(r"""[\w,]*|'.*'|".*\"""", re.ASCII)
 

@@ -11,6 +11,7 @@ from asc.errors import AscError
 from asc.files import fingerprint
 from asc.text import command, counted
 from asc.workflows.config import key_of
+from asc.workflows.init_from import read_trained_on
 from asc.workflows.sweep import Job
 
 logger = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ class Corpora:
     def of(self, job: Job, features: Spec | None = None, modes: Collection[int] = ()) -> CorpusFeatures:
         """A job's corpus in its own features, or in these features and channel modes."""
         settings = job.settings
-        name = fingerprint([settings.data, job.version])
+        name = fingerprint([settings.data, job.version, str(settings.seen_by)])
         if name not in self._indices:
             self._indices[name] = _index(job)
         index = self._indices[name]
@@ -37,7 +38,8 @@ class Corpora:
         modes = sorted(set(modes or [*settings.experiment.layouts, settings.channels]))
         key = fingerprint([name, features, modes])
         if key not in self._features:
-            self._features[key] = CorpusFeatures(index, features, modes)
+            seen = read_trained_on(settings.seen_by) if settings.seen_by else None
+            self._features[key] = CorpusFeatures(index, features, modes, seen)
         for other in self._features.keys() - {key}:
             self._features[other].release()
         return self._features[key]

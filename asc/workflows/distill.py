@@ -94,6 +94,8 @@ class Distillation:
         base += [f"channels={max(one.spec.channels for one in teachers.all)}", as_override("fold", *folds)]
         if members.studies[0].version != FORMAT_VERSION:
             base.append(f"study_version={members.studies[0].version}")
+        if seen_by := members.members[0].first_run.settings.get("seen_by"):
+            base.append(as_override("seen_by", Path(seen_by)))
         if self.settings.out:
             base.append(f"study={self.settings.out}")
         base = [item for item in base if key_of(item) not in map(key_of, typed)]

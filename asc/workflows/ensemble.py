@@ -15,7 +15,7 @@ from asc.components import Section
 from asc.errors import AscError
 from asc.evaluation.stacking import ForestSettings
 from asc.evaluation.suspects import held_out_probabilities
-from asc.evaluation.systems import default_system, fit_system, plan_systems
+from asc.evaluation.systems import calibrated, default_system, fit_system, plan_systems
 from asc.files import print_csv, shown
 from asc.outputs import Outputs
 from asc.progress import progress
@@ -133,6 +133,8 @@ def ensemble(composer: Composer) -> Results:
             fit_system(members, system, settings.forest, settings.seed)
             advance(1)
     default = default_system(members, systems, settings.forest, settings.seed)
+    if better := calibrated(members, default):
+        systems, default = [*systems, better], better
     results = gather_results(members, systems, default, home)
     results["provenance"] = provenance(members, settings.model_dump(mode="json"), composer.overrides)
 

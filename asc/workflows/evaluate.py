@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -23,8 +23,9 @@ from asc.data.manifest import Clip, Manifest
 from asc.errors import AscError, refuse_any, some_of
 from asc.evaluation.overlap import Overlap, find_overlap
 from asc.files import class_columns, file_checksum, fingerprint, shown
-from asc.inference.model_file import Description, read_model_file
+from asc.inference.model_file import Description
 from asc.inference.predictor import Predictor
+from asc.inference.trained_on import TrainedOn, hashed
 from asc.outputs import Outputs
 from asc.progress import progress
 from asc.report.page import render_report
@@ -82,7 +83,6 @@ def evaluate(model: Predictor, settings: EvaluateSettings, overrides: Sequence[s
     refuse_run(folder, "the evaluation")
     inputs = [model.path, *([Path(settings.data["manifest"])] if settings.data.get("manifest") else [])]
     outputs = Outputs("evaluate", [folder / file for file in _FILES], inputs, settings.force, "force=true")
-    description, _ = read_model_file(model.path)
     system = settings.system or model.default_system
 
     corpus: Corpus = build("data", settings.data)
@@ -90,7 +90,7 @@ def evaluate(model: Predictor, settings: EvaluateSettings, overrides: Sequence[s
     index = _index(corpus, recordings, model)
     logger.info(f"Model   {shown(model.path)}")
     logger.info(f"Data    {counted(len(index.clips), 'clip')} of {model.clip_seconds:g} s")
-    trained_on = set(description.trained_on or [])
+    trained_on = model.trained_on or TrainedOn.of([], [])
     digests, probabilities = _classify(model, system, index, trained_on)
 
     clips = [replace(clip, split="test", digest=one.digest) for clip, one in zip(index.clips, digests, strict=True)]
@@ -98,7 +98,6 @@ def evaluate(model: Predictor, settings: EvaluateSettings, overrides: Sequence[s
         [clip.digest for clip in clips],
         [clip.group for clip in clips],
         trained_on,
-        set(description.trained_groups or []),
         settings.same_groups,
     )
     reasons = _reasons_to_leave_out(clips, digests, overlap, model.labels)
@@ -114,12 +113,12 @@ def evaluate(model: Predictor, settings: EvaluateSettings, overrides: Sequence[s
     results = evaluation_results(manifest, system, probabilities[scored])
     results["evaluation"] = {
         "split": split,
-        "knows_training_clips": description.trained_on is not None,
+        "knows_training_clips": model.trained_on is not None,
         "left_out": {reason: reasons.count(reason) for reason in LEFT_OUT},
         "groups_named_as_in_training": overlap.doubtful,
         "labels_only_in_corpus": sorted(set(index.labels) - set(model.labels)),
         "labels_only_in_model": sorted(set(model.labels) - set(index.labels)),
-        "mono_clips": _mono_clips(description, system, index, digests, scored),
+        "mono_clips": _mono_clips(model.description, system, index, digests, scored),
     }
     results["provenance"] = _provenance(model, manifest, settings.audio, overrides)
 
@@ -201,7 +200,7 @@ def _channels_to_pick(index: CorpusIndex, picked: list[int] | None) -> list[int]
 
 
 def _classify(
-    model: Predictor, system: str, index: CorpusIndex, trained_on: Collection[str]
+    model: Predictor, system: str, index: CorpusIndex, trained_on: TrainedOn
 ) -> tuple[list[ClipDigest], np.ndarray]:
     """Each clip's digest, and its probabilities, (clips, classes). Those of silent and training clips are NaN."""
     digests: dict[int, ClipDigest] = {}
@@ -219,7 +218,7 @@ def _classify(
             clip = index.clips[number]
             _, found = digested(index, clip, samples)
             digests[number] = found
-            if not found.silent and found.digest not in trained_on:
+            if not found.silent and hashed(found.digest) not in trained_on.clips:
                 waiting.append(number)
                 yield pick(samples, picked, clip.path)
             advance(1)

@@ -20,11 +20,15 @@ from asc.components import build, targets_in
 from asc.data.corpus_features import CorpusFeatures
 from asc.data.datamodule import SceneDataModule
 from asc.errors import AscError
+from asc.inference.model_file import read_model_file, weights_of
+from asc.inference.trained_on import TrainedOn
 from asc.study.folder import Study
 from asc.study.recorder import DurableCheckpointIO
 from asc.study.settings import RunSettings
 from asc.training.module import SceneModule
+from asc.training.transfer import EarlierModel
 from asc.workflows.devices import device_of, precision_of
+from asc.workflows.init_from import choose_model
 
 _USUAL_HOLDOUT = 0.15
 _LIGHTNING = ("pytorch_lightning", "lightning_fabric")
@@ -85,7 +89,13 @@ def make_module(settings: RunSettings) -> SceneModule:
         assert settings.study is not None
         path = Study(settings.study).soft_targets_file(teachers, settings.fold)
         options["soft_targets"] = np.load(path) if path.exists() else None
-    return build("module", settings.module, settings.network, keywords=options)
+    module = build("module", settings.module, settings.network, keywords=options)
+    if settings.init_from:
+        description, tensors = read_model_file(settings.init_from)
+        name = choose_model(description.models, settings)
+        weights = weights_of(name, tensors)
+        module.earlier = EarlierModel(description.models[name], weights, description.labels, TrainedOn.read(tensors))
+    return module
 
 
 def make_trainer(settings: RunSettings, folder: Path, callbacks: Sequence[Callback] = ()) -> Trainer:

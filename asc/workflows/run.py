@@ -11,7 +11,7 @@ import torch
 from asc import hardware
 from asc.data.corpus_features import CorpusFeatures
 from asc.data.datamodule import SceneDataModule
-from asc.errors import AscError
+from asc.errors import AscError, some_of
 from asc.files import write_array
 from asc.inference.cost import cost_of, encoder_cost
 from asc.inference.model import InferenceModel
@@ -54,7 +54,14 @@ def dry_run(job: Job, corpus: CorpusFeatures) -> SceneModule:
     make_trainer(settings, job.run.folder)
     check_serving(module.classifier, device_of(settings))
     network = module.classifier.network
-    if isinstance(network, Backbone) and not isinstance(module, PretrainedModule):
+    if earlier := module.earlier:
+        earlier.copy_into(module.classifier, data.labels)
+        new, lost = sorted({*data.labels} - {*earlier.labels}), sorted({*earlier.labels} - {*data.labels})
+        if new:
+            logger.info(f"New classes: {some_of(new)}.")
+        if lost:
+            logger.warning(f"The new model will not know {some_of(lost)}, since the corpus has no such clips.")
+    elif isinstance(network, Backbone) and not isinstance(module, PretrainedModule):
         logger.warning(f"{network.name} starts from random weights: only experiment=pretrained loads its own.")
     if share := data.holdout:
         logger.info(

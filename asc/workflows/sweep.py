@@ -19,6 +19,7 @@ from asc.workflows.config import Composer, key_of, parse
 
 MOST_JOBS = 5000
 _LONGEST_NAME = 90
+_MODEL_SETTINGS = ("init_from", "seen_by")
 
 
 @dataclass(eq=False)
@@ -84,8 +85,13 @@ class Sweep:
         if folder.is_file():
             raise AscError(f"{self.folder_option}={folder} is a file, not a folder.")
         study = Study(folder.resolve(), self.folder_option)
+        typed = list(map(key_of, overrides))
+        if settings.init_from or settings.seen_by:
+            from asc.workflows.init_from import with_earlier_model  # it imports torch
+
+            settings = with_earlier_model(settings, typed)
         if run := study.run_with_work(settings.name):
-            settings = with_earlier_defaults(settings, run.settings, list(map(key_of, overrides)))
+            settings = with_earlier_defaults(settings, run.settings, typed)
         settings.study = study.folder
         return Job(list(overrides), settings, study)
 
@@ -102,7 +108,7 @@ class Sweep:
         choices = tuple(item for item in overrides if key_of(item) in ("data", "experiment", "hydra.searchpath"))
         if choices not in self._defaults:
             self._defaults[choices] = self.composer.settings(RunSettings, choices)
-        changed = {}
+        changed: dict[str, Any] = {}
         for key in sorted(settings.differences(self._defaults[choices].flat)):
             if key.startswith("features.encoders.") and key not in settings.flat:
                 changed[key.split(".")[2]] = "off"  # one word for all the settings of an encoder that is left out
@@ -158,8 +164,14 @@ def folder_name(words: Sequence[str], changed: dict[str, Any]) -> str:
         path = Path(str(value))
         if key in PATH_SETTINGS:
             words.append(path.parent.name if path.is_file() else path.name)
+        elif key in _MODEL_SETTINGS:
+            words.append(key)
         else:
             words.append(f"{key}-{value}")
     exact = "-".join(words)
     name = re.sub(r"[^\w.-]+", "_", exact, flags=re.ASCII)[:_LONGEST_NAME]
-    return name if name == exact and not changed.keys() & PATH_SETTINGS else f"{name}-{fingerprint(changed)[:6]}"
+    return (
+        name
+        if name == exact and not changed.keys() & {*PATH_SETTINGS, *_MODEL_SETTINGS}
+        else f"{name}-{fingerprint(changed)[:6]}"
+    )

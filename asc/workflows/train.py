@@ -146,6 +146,12 @@ def _open_study(sweep: Sweep, jobs: Sequence[Job], corpora: Corpora) -> None:
     )
     manifest = corpus.extract(device)
     corpus.require_channels(max(run.channels for run in runs))
+    if empty := [fold for fold in folds if fold != "all" and not len(manifest.val(fold))]:
+        usable = [*(fold for fold in range(manifest.folds) if len(manifest.val(fold))), "all"]
+        raise AscError(
+            f"Fold {some_of(empty)} has no clips to score: the earlier model has trained on too many of the groups. "
+            f"Choose from fold={some_of(usable, 99, ',')}, or add recordings from new places."
+        )
     note_band_limit(corpus.index)
     note_absent_classes(manifest)
     typed = map(key_of, sweep.composer.overrides)

@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 
 import asc
-from asc.files import fingerprint
-from asc.inference.model_file import read_model_file, write_model_file
 from tests.released.recordings import write_recordings
 from tests.report.pages import Page
 from tests.support import (
@@ -24,14 +22,6 @@ from tests.support import (
 HERTZ = {"bus": 300, "park": 900, "tram": 2700}
 
 
-def record_training_clips(path, clips):
-    description, tensors = read_model_file(path)
-    if description.trained_on is None:
-        description.trained_on = sorted(clip["digest"] for clip in clips)
-        description.trained_groups = sorted({fingerprint(clip["group"]) for clip in clips})
-        write_model_file(path, description, tensors)
-
-
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     """A run on fold 0, on two of three channels. A take is a range of its location's file, and some are mislabelled."""
@@ -46,9 +36,6 @@ def trained(tmp_path_factory):
     settings += ["batch_size=4", "trainer.max_epochs=6", "study=s"]
     shell.ok("train", *custom(write_rows(shell.folder / "list.csv", rows)), *settings)
     [shell.model] = shell.folder.glob("s/runs/*")
-    clips = [clip for clip in read_rows(shell.folder / "s/clips.csv") if clip["fold"] == "1"]
-    record_training_clips(shell.model / "model.safetensors", clips)
-    shell.rows = [row | {"filename": shell.folder / row["filename"]} for row in rows]
     return shell
 
 

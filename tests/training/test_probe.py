@@ -67,8 +67,9 @@ def test_clips_that_only_resemble_their_own_group_earn_no_confidence():
     groups = torch.arange(120) // 4
     inputs = (torch.randn(30, 200, generator=random)[groups] + torch.randn(120, 200, generator=random)) / 20
     labels = torch.eye(3)[groups % 3]
-    assert choose_penalty(inputs, labels, groups, [0.1, 1])[1] < 2
-    assert choose_penalty(inputs, labels, torch.arange(120), [0.1, 1])[1] > 8
+    no_earlier_model = 0 * labels, groups >= 0
+    assert choose_penalty(inputs, labels, groups, [0.1, 1], *no_earlier_model)[1] < 2
+    assert choose_penalty(inputs, labels, torch.arange(120), [0.1, 1], *no_earlier_model)[1] > 8
 
 
 @pytest.fixture(scope="module")
