@@ -3,10 +3,10 @@
 usage: python -m asc.train [-m] [SETTING=VALUE ...]
 
   python -m asc.train -m channels=1,2,4 fold=0,1,2,3      the paper's 24 models, on the demo corpus
-  python -m asc.train data=custom data.root=recordings    one model on your own recordings
+  python -m asc.train -m experiment=probe data=custom data.root=recordings fold=0,1,2,3    start here with your own
 
 settings:
-  experiment          yang2019 (default), akcnn, modern, pretrained, student
+  experiment          yang2019 (default), akcnn, probe, modern, pretrained, student
   data                demo (default), tau2019, tau2020, tau2022, tut2016, esc50, custom
   data.root           a corpus on disk; for custom, a folder with one sub-folder per class
   data.manifest       for custom, a list with the columns filename and label
@@ -15,6 +15,8 @@ settings:
   fold                from 0, or all for one model on the whole training split
   features.pae        ls, pca or apes
   network.backbone    for pretrained, a timm name such as resnet50.a1_in1k
+  encoder             for probe, a list of whisper, timm, bands and ast
+  init_from           your own earlier model, to train on from
   +augment            adds one to any experiment: spec_augment, time_shift, freq_mixstyle ...
   loss, callbacks, logger    such as loss=balanced, callbacks=early_stopping, logger=csv
   study               the folder for the results; by default one in outputs/

@@ -10,16 +10,18 @@ from pathlib import Path
 from asc import hardware
 from asc.commands.entry import stop_on_sigterm
 from asc.text import table
-from benchmarks import features, prediction, scale, training
+from benchmarks import day, features, prediction, probe, scale, training
 from benchmarks.harness import Bench, Row
 
 BENCHMARKS = {
     "features": features.beside_peers,
     "training": training.beside_peers,
+    "probe": probe.beside_pretrained,
     "paper": training.paper_sweep,
     "prediction": prediction.beside_peer,
     "student": prediction.student,
     "long": prediction.long_recordings,
+    "day": day.summary,
     "clips": scale.cost_per_clip,
     "commands": scale.commands,
 }

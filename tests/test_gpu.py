@@ -85,6 +85,16 @@ def test_two_jobs_share_the_card(shell, corpus):
     assert shell.ok("train", "-m", *custom(corpus), *launcher).out.count(" done ") == 2
 
 
+@pytest.mark.parametrize("device", ["cuda", "cpu"])
+def test_a_probe_learns_and_predicts_anywhere(shell, corpus, device):
+    shell.ok("train", *listed(corpus), "experiment=probe", "channels=4", "study=s")
+    [run] = (shell.folder / "s/runs").iterdir()
+    rows, model = read_rows(run / "predictions.csv"), asc.load(run, device=device)
+    served = model.predict_proba([corpus.parent / row["filename"] for row in rows])
+    np.testing.assert_allclose(served, probabilities_in(rows, model.labels), atol=0.05)
+    assert Run(run).record.test_accuracy > 0.9
+
+
 def test_modern_learns_and_teaches(shell, corpus):
     shell.ok("train", *listed(corpus), *QUICK, "experiment=modern", "channels=4", "study=s")
     shell.ok("distill", *QUICK, "out=s/small")

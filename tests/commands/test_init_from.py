@@ -1,0 +1,103 @@
+"""Training on from an earlier model."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import asc
+from tests.released.recordings import write_recordings
+from tests.support import (
+    QUICK,
+    RATE,
+    ROOT,
+    Shell,
+    listed,
+    read_rows,
+    results_of,
+    sound,
+    write_audio,
+    write_corpus,
+    write_rows,
+)
+
+RECIPES = {"modern": ["experiment=modern", *QUICK], "probe": ["experiment=probe", "encoder=[bands]"]}
+HERTZ = {"bus": 300, "park": 900, "tram": 2700, "alarm": 8100}
+
+
+@pytest.fixture(scope="module")
+def earlier(tmp_path_factory):
+    """An ensemble of each recipe, and a list with their clips, one more take of a place, and new places and a class."""
+    shell = Shell(tmp_path_factory.mktemp("earlier"))
+    corpus = write_corpus(shell.folder / "corpus", test_places=0)
+    for name, own in [("modern", ["network.width=8", "features.bands=64"]), ("probe", [])]:
+        shell.ok(
+            "train", "-m", *listed(corpus), *RECIPES[name], *own, "fold=0,1", f"study={name}", "wandb.mode=disabled"
+        )
+        shell.ok("ensemble", "forest.trees=3")
+    shell.old = read_rows(corpus)
+    shell.new = []
+    for label, hertz in HERTZ.items():
+        for place in range(4):
+            write_audio(corpus.parent / f"new/{label}{place}.wav", sound([hertz, place], 0.8, hertz))
+            shell.new.append(
+                {"filename": f"new/{label}{place}.wav", "label": label, "group": f"{label}{place}", "split": "train"}
+            )
+    write_audio(corpus.parent / "again.wav", sound(5, hertz=300))
+    again = {"filename": "again.wav", "label": "bus", "group": "0-0", "split": "test"}
+    shell.grown = write_rows(corpus.parent / "grown.csv", [*shell.old, *shell.new])
+    shell.with_take = write_rows(corpus.parent / "take.csv", [*shell.old, *shell.new, again | {"split": "train"}])
+    return shell
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_it_learns_a_new_class_and_scores_only_new_places(earlier, recipe):
+    settings = ["-m", *listed(earlier.with_take), *RECIPES[recipe], f"init_from={recipe}", "wandb.mode=disabled"]
+    settings += ["fold=0,1,2,3", f"study=new-{recipe}"]
+    printed = earlier.ok("train", *settings).err
+    assert "New classes: alarm" in printed and "only the other 16 can be scored" in printed
+    earlier.ok("ensemble", "forest.trees=3")
+    study = earlier.folder / f"new-{recipe}"
+    scored = {row["filename"] for path in study.glob("runs/*/predictions.csv") for row in read_rows(path)}
+    assert scored == {row["filename"] for row in earlier.new} and results_of(study)["clips"] == 16
+    model = asc.load(study, device="cpu")
+    assert model.predict([sound(9, hertz=hertz) for hertz in HERTZ.values()], RATE) == list(HERTZ)
+    assert "4 already done" in earlier.ok("train", *settings).err
+
+
+@pytest.mark.parametrize(("recipe", "no_learning"), [("modern", "optimizer.lr=0"), ("probe", "module.penalties=[1e9]")])
+def test_each_class_starts_with_what_it_had_learnt(earlier, recipe, no_learning):
+    """The new class comes first in the alphabet, so every row moves. The old clips are not in the corpus."""
+    only_new = write_rows(earlier.folder / "corpus/only.csv", earlier.new)
+    settings = [*listed(only_new), *RECIPES[recipe], no_learning, f"init_from={recipe}", "wandb.mode=disabled"]
+    earlier.ok("train", *settings, "fold=all", f"study=kept-{recipe}")
+    model = asc.load(earlier.folder / f"kept-{recipe}", device="cpu")
+    probabilities = model.predict_proba([sound(9, hertz=hertz) for hertz in (300, 900, 2700)], RATE)
+    assert model.labels[0] == "alarm" and probabilities[:, 1:].argmax(1).tolist() == [0, 1, 2]
+    evaluation = earlier.refuses("evaluate", f"model=kept-{recipe}", "data=corpus/list.csv")
+    assert "36 clips that the model trained on" in evaluation
+
+
+def test_a_student_of_the_new_study_keeps_its_folds(earlier):
+    settings = [*listed(earlier.grown), *RECIPES["probe"], "init_from=probe", "wandb.mode=disabled", "study=teachers"]
+    earlier.ok("train", *settings)
+    earlier.ok("distill", *QUICK, "trainer.max_epochs=1", "fold=0")
+    [predictions] = earlier.folder.glob("teachers/*/runs/*/predictions.csv")
+    assert np.all([row["filename"].startswith("new/") for row in read_rows(predictions)])
+
+
+def test_mistakes_are_named(earlier):
+    settings = [*listed(earlier.grown), "init_from=modern"]
+    assert "ResidualCNN" in earlier.refuses("train", *settings)
+    assert "network.width=8" in earlier.refuses("train", *settings, "experiment=modern", "network.width=16")
+    same_clips = [*listed(earlier.folder / "corpus/list.csv"), *RECIPES["probe"], "init_from=probe"]
+    assert "Choose from fold=all" in earlier.refuses("train", *same_clips, "seen_by=null")
+
+
+def test_a_released_model_needs_its_ensemble_made_again(shell):
+    write_recordings(shell.folder / "recordings")
+    shutil.copytree(ROOT / "tests/released/0.2.0/residual", shell.folder / "old")
+    settings = ["data=custom", "data.root=recordings", *RECIPES["modern"], "init_from=old", "fold=all"]
+    assert "does not record which clips" in shell.refuses("train", *settings)
+    shell.ok("ensemble", "study=old", "forest.trees=3")
+    assert "The earlier model has trained on" in shell.ok("train", *settings, "trainer.max_epochs=1").err
