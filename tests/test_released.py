@@ -50,8 +50,9 @@ def test_it_predicts_and_is_scored_as_before_now_with_costs(released, shell):
     shell.ok("ensemble", "study=s", "forest.trees=3")
     before, after = results_of(released), results_of(study)
     assert after["members"]["ch4-crop"]["accuracy"] == before["members"]["ch4-crop"]["accuracy"]
-    assert all(row["multiply_adds"] > 0 for row in after["costs"]) and len(after["costs"]) == len(after["systems"]) + 1
-    old, new = (asc.load(one, device="cpu").predict_proba(clip, RATE) for one in (released, study))
+    assert all(row["multiply_adds"] > 0 for row in after["costs"]) and len(after["costs"]) == len(before["systems"]) + 1
+    system = before["default_system"]
+    old, new = (asc.load(one, device="cpu").predict_proba(clip, RATE, system=system) for one in (released, study))
     np.testing.assert_array_equal(old, new)
     assert old.sum() == pytest.approx(1)
 
@@ -81,6 +82,17 @@ def test_a_study_counts_as_done(name, shell):
     study = shutil.copytree(RELEASED / name, shell.folder / name)
     channels = Study(study).runs()[0].settings["channels"]
     assert "1 already done" in shell.ok("train", *command_of(study), f"channels={channels}").err
+
+
+def test_a_study_takes_more_runs_with_the_defaults_that_it_began_with(shell):
+    write_recordings(shell.folder / "recordings")
+    study = shutil.copytree(RELEASED / "residual", shell.folder / "residual")
+    shell.ok("train", *command_of(study), "channels=2", "fold=1")
+    old, new = (run.settings for run in Study(study).runs())
+    for section in ("features.", "augment."):
+        before, after = ({key: value for key, value in one.items() if key.startswith(section)} for one in (old, new))
+        assert before == after
+    assert "features.keep_level" in shell.refuses("train", *command_of(study), "features.keep_level=false")
 
 
 def test_a_study_keeps_its_folds_and_band_takes_more_runs_and_teaches(shell):

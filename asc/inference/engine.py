@@ -1,7 +1,7 @@
 """From one clip's samples to each system's probabilities: one STFT per front end, one pass per network."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -62,11 +62,37 @@ class Engine:
         return Combination(committees=[mono]) if mono else None
 
     @torch.inference_mode()
-    def classify(self, waveform: np.ndarray, sample_rate: int, systems: Sequence[Combination]) -> Classified:
-        """One clip, (samples, channels)."""
+    def classify(
+        self, waveform: np.ndarray, sample_rate: int, systems: Sequence[Combination], embed: bool = False
+    ) -> Classified:
+        """One clip, (samples, channels). `embed` asks for the first system's embedding."""
         names = list(dict.fromkeys(name for system in systems for name in system.models))
+        members = systems[0].committees[0] if embed else []
+        outputs, embeddings, novelties = {}, {}, {}
+        for name, features in self._features(waveform, sample_rate, names):
+            if name in members:
+                outputs[name], embeddings[name] = self._network(name).with_embeddings(features)
+            else:
+                outputs[name] = self._network(name)(features)
+            if detector := self._detectors[name]:
+                novelties[name] = float(detector.novelty(features))
+        probabilities = dict(zip(outputs, torch.cat(list(outputs.values())).cpu().numpy(), strict=True))
+        embedding = None
+        if embed:
+            embedding = torch.cat([embeddings[name][0] for name in members]).cpu().numpy() / len(members) ** 0.5
+        return Classified(
+            np.array([self._combine(system, probabilities) for system in systems], float),
+            np.array([_mean_novelty(system, novelties) for system in systems]),
+            embedding,
+        )
+
+    def tells_unknown(self, system: Combination) -> bool:
+        """Whether any of its models knows its training audio."""
+        return any(self._detectors[name] for name in system.models)
+
+    def _features(self, waveform: np.ndarray, sample_rate: int, names: Sequence[str]) -> Iterator[tuple[str, Tensor]]:
+        """Each model's, (1, channels, frames, bands)."""
         specs = self.description.models
-        outputs: dict[str, tuple[Tensor, Tensor]] = {}
         for key, front_end in self._front_ends.items():
             if users := [name for name in names if self._front_end_of[name] == key]:
                 channel_modes = sorted({specs[name].channels for name in users})
@@ -74,23 +100,7 @@ class Engine:
                 # Rounded as the feature cache rounds them, so that the networks see what the study scored.
                 rounded = [one.half()[None] for one in front_end(signal, channel_modes)]
                 features = dict(zip(channel_modes, rounded, strict=True))
-                for name in users:
-                    outputs[name] = self._network(name).with_embeddings(features[specs[name].channels])
-        probabilities = dict(zip(outputs, torch.cat([one for one, _ in outputs.values()]).cpu().numpy(), strict=True))
-        novelties = {
-            name: float(detector.novelty(outputs[name][1])) for name in names if (detector := self._detectors[name])
-        }
-        members = systems[0].committees[0]
-        embedding = torch.cat([outputs[name][1][0] for name in members]) / len(members) ** 0.5
-        return Classified(
-            np.array([self._combine(system, probabilities) for system in systems], float),
-            np.array([_mean_novelty(system, novelties) for system in systems]),
-            embedding.cpu().numpy(),
-        )
-
-    def tells_unknown(self, system: Combination) -> bool:
-        """Whether any of its models knows its training audio."""
-        return any(self._detectors[name] for name in system.models)
+                yield from ((name, features[specs[name].channels]) for name in users)
 
     def _combine(self, system: Combination, probabilities: Mapping[str, np.ndarray]) -> np.ndarray:
         votes = np.array([[probabilities[name] for name in committee] for committee in system.committees])

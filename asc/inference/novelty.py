@@ -1,7 +1,10 @@
-"""Telling audio that is unlike the training audio, by its nearest training embeddings (Sun et al., 2022).
+"""Telling audio that is unlike the training audio, by the distance to its nearest training clips.
 
-A clip's novelty is its mean distance to the three nearest, divided by the distance within which 95% of held-out
-clips lie. Above 1 it counts as unknown.
+A clip's novelty is its mean distance to the three nearest, divided by the distance within which 95% of the training
+clips lie when their own group is held out. Above 1 it counts as unknown.
+
+The distances are between summaries of the features, not between a trained network's embeddings. A network draws its
+own training clips together, so that half of all other clips of the same scenes would seem unknown.
 """
 
 from collections.abc import Mapping
@@ -16,50 +19,67 @@ from asc.tensors import part
 
 _NEIGHBOURS = 3
 _KNOWN_SHARE = 0.95
+_BANDS = 32
+_STEPS_PER_DEVIATION = 16  # the references are stored as bytes
 
 
 class NoveltyDetector(NamedTuple):
-    """Embeddings of training clips, (clips, dimensions), each of length 1, and the distance at which novelty is 1."""
+    """Summaries of training clips, and the distance at which novelty is 1."""
 
-    references: Tensor
-    threshold: float
+    offset: Tensor  # (dimensions,)
+    step: Tensor  # (dimensions,)
+    references: Tensor  # (clips, dimensions), in steps from the offset
+    threshold: Tensor
 
-    def novelty(self, embeddings: Tensor) -> Tensor:
-        """(clips, dimensions), each of length 1, to (clips,)."""
-        if embeddings.shape[1] != self.references.shape[1]:
-            raise AscError("The training embeddings in this model file do not fit its network.")
-        return _distances(embeddings @ self.references.T) / self.threshold
+    def novelty(self, features: Tensor) -> Tensor:
+        """Features, (batch, channels, frames, bands), to (batch,)."""
+        try:
+            summaries = (summarise(features) - self.offset) / self.step
+            return _nearest(torch.cdist(summaries, self.references)) / self.threshold
+        except RuntimeError as error:
+            raise AscError(f"The training summaries in this model file do not fit its features: {error}") from error
 
     @classmethod
     def read(cls, model: str, tensors: Mapping[str, Tensor], device: torch.device) -> "NoveltyDetector | None":
         """One model's, from the tensors of a model file, if it has one."""
         stored = part(tensors, f"novelty/{model}/")
-        if stored.keys() != {"references", "threshold"}:
+        if stored.keys() != set(cls._fields):
             return None
-        return cls(F.normalize(stored["references"].to(device).float(), dim=1), float(stored["threshold"]))
+        return cls(**{name: tensor.to(device, torch.float32) for name, tensor in stored.items()})
 
 
-def fit_detector(model: str, training: Tensor, groups: Tensor, held_out: Tensor | None) -> dict[str, Tensor]:
-    """The tensors of a model file that `NoveltyDetector.read` takes. None if there are too few groups.
+def summarise(features: Tensor) -> Tensor:
+    """Features, (batch, channels, frames, bands), to (batch, dimensions). The channels are averaged.
+
+    A spectrogram gives the mean, the deviation and the change over time of 32 wide bands. One frame, such as a
+    probe's embedding, is a summary already.
+    """
+    frames = features.float().mean(1)
+    if frames.shape[1] == 1:
+        return frames[:, 0]
+    statistics = torch.stack([frames.mean(1), frames.std(1), frames.diff(dim=1).abs().mean(1)], 1)
+    return F.adaptive_avg_pool1d(statistics, min(_BANDS, frames.shape[2])).flatten(1)
+
+
+def fit_detector(model: str, summaries: Tensor, groups: Tensor) -> dict[str, Tensor]:
+    """The tensors of a model file that `NoveltyDetector.read` takes. There are none if there are too few groups.
 
     Args:
-        training: Embeddings, (clips, dimensions), each of length 1.
-        groups: A number for each training clip.
-        held_out: Embeddings of other groups. Without them, each training clip is compared with the other groups.
+        summaries: Of training clips, (clips, dimensions).
+        groups: A number for each clip.
     """
-    rounded = (127 * F.normalize(training, p=torch.inf, dim=1)).round().to(torch.int8)  # a quarter of the size
-    references = F.normalize(rounded.float(), dim=1)
-    if held_out is None:
-        distances = _distances((training @ references.T).masked_fill(groups[:, None] == groups, -torch.inf))
-    else:
-        distances = _distances(held_out @ references.T)
+    deviation, offset = torch.std_mean(summaries, 0, correction=0)
+    step = (deviation + 0.05 * deviation.mean()).clamp_min(1e-6) / _STEPS_PER_DEVIATION  # some hardly ever move
+    steps = (summaries - offset) / step
+    references = steps.round().clamp(-127, 127)
+    distances = _nearest(torch.cdist(steps, references).masked_fill(groups[:, None] == groups, torch.inf))
     distances = distances[distances.isfinite()]
     if not len(distances):
         return {}
-    threshold = distances.quantile(_KNOWN_SHARE, interpolation="higher").clamp_min(1e-3)
-    return {f"novelty/{model}/references": rounded, f"novelty/{model}/threshold": threshold}
+    threshold = distances.quantile(_KNOWN_SHARE, interpolation="higher").clamp_min(1)
+    detector = NoveltyDetector(offset, step, references.to(torch.int8), threshold)
+    return {f"novelty/{model}/{name}": tensor for name, tensor in detector._asdict().items()}
 
 
-def _distances(cosines: Tensor) -> Tensor:
-    nearest = cosines.topk(min(_NEIGHBOURS, cosines.shape[1]), dim=1).values
-    return (2 - 2 * nearest).clamp_min(0).sqrt().mean(1)
+def _nearest(distances: Tensor) -> Tensor:
+    return distances.topk(min(_NEIGHBOURS, distances.shape[1]), dim=1, largest=False).values.mean(1)

@@ -241,17 +241,14 @@ class Predictor:
         mono = [self._engine.mono_part(system) for system in chosen]
         if unknown and not all(map(self._engine.tells_unknown, chosen)):
             raise AscError(
-                f"{self.path} holds no embeddings of its training audio, so it cannot tell what is unknown. "
-                "Models that were trained before asc 0.4.0 have none: train it again."
+                f"{self.path} holds no summaries of its training audio, so it cannot tell what is unknown. "
+                "Train it again, with asc 0.4.0 or later and on several groups."
             )
 
         def classify(piece: _Piece | tuple[int, AscError]) -> tuple[int, _Outcome | AscError]:
             if not isinstance(piece, _Piece):
                 return piece
-            outcome = self._classify(piece, chosen, mono)
-            if isinstance(outcome, _Outcome) and (outcome.lack or not embeddings):  # a part of one is of no use
-                outcome = outcome._replace(classified=outcome.classified._replace(embedding=None))
-            return piece.number, outcome
+            return piece.number, self._classify(piece, chosen, mono, embeddings)
 
         outcomes = hardware.map_on_cores(classify, self._pieces(sources, sample_rate, hop, advance), _CLIPS_AT_ONCE)
         for _, pairs in groupby(outcomes, key=lambda pair: pair[0]):
@@ -302,7 +299,7 @@ class Predictor:
         return pick(block, wanted, name)
 
     def _classify(
-        self, piece: _Piece, systems: list[Combination], mono: list[Combination | None]
+        self, piece: _Piece, systems: list[Combination], mono: list[Combination | None], embed: bool
     ) -> _Outcome | AscError:
         name, rate, channels = piece.name, piece.sample_rate, piece.waveform.shape[1]
         waveform, length = piece.waveform, round(self.clip_seconds * rate)
@@ -315,7 +312,7 @@ class Predictor:
         if mono != systems and channels > 2:
             return AscError(f"{name} has {channels} channels, and this model takes two. Keep the left and right.")
         if mono == systems or (channels == 2 and not is_dual_mono(waveform)):
-            return _Outcome(name, piece.end, self._engine.classify(waveform, rate, systems), None)
+            return _Outcome(name, piece.end, self._engine.classify(waveform, rate, systems, embed), None)
         fallbacks = [system for system in mono if system]
         classified = unheard if None in mono else self._engine.classify(waveform, rate, fallbacks)
         lack = "is mono" if channels == 1 else "has only one signal in its two channels"

@@ -20,7 +20,6 @@ from asc.components import Spec, build
 from asc.data.datamodule import SceneDataModule
 from asc.data.seen import training_keys
 from asc.errors import AscError
-from asc.inference.model import InferenceModel
 from asc.inference.model_file import filed_under, save_classifier, stored_weights
 from asc.inference.trained_on import TrainedOn, joined_tensors
 from asc.models.akcnn import AKCNN
@@ -127,7 +126,7 @@ class SceneModule(LightningModule):
         tensors |= joined_tensors(self._trained_on.values() or [None])
         data = getattr(self._trainer, "datamodule", None)
         if isinstance(data, SceneDataModule) and _name_of(data) in self._trained_on:
-            tensors |= novelty_tensors(name, InferenceModel(spec, weights, data.table.device), data)
+            tensors |= novelty_tensors(name, data)
         save_classifier(Path(path).expanduser(), name, spec, tensors, self.labels, self._synthetic)
 
     # What a subclass may change.

@@ -1,4 +1,4 @@
-"""Choosing and embedding the clips by which a model file tells unknown audio."""
+"""Choosing the clips by which a model file tells unknown audio."""
 
 from collections import Counter
 
@@ -7,21 +7,16 @@ import torch
 from torch import Tensor
 
 from asc.data.datamodule import SceneDataModule
-from asc.inference.model import InferenceModel
-from asc.inference.novelty import fit_detector
+from asc.inference.novelty import fit_detector, summarise
 
 _MOST_CLIPS = 1000
 
 
-def novelty_tensors(name: str, model: InferenceModel, data: SceneDataModule) -> dict[str, Tensor]:
-    """For the model called `name`, which was trained on `data`. The threshold comes from the validation clips."""
-
-    def embed(clips: np.ndarray) -> Tensor:
-        return torch.cat([model.with_embeddings(features)[1].cpu() for features, _ in data.whole_clips(clips)])
-
-    training, held_out = (_spread_over_groups(data, clips) for clips in (data.train_clips, data.val_clips))
-    groups = torch.from_numpy(data.manifest.group_numbers[training])
-    return fit_detector(name, embed(training), groups, embed(held_out) if len(held_out) else None)
+def novelty_tensors(name: str, data: SceneDataModule) -> dict[str, Tensor]:
+    """For the model called `name`, from its training clips alone."""
+    clips = _spread_over_groups(data, data.train_clips)
+    summaries = torch.cat([summarise(features).cpu() for features, _ in data.whole_clips(clips)])
+    return fit_detector(name, summaries, torch.from_numpy(data.manifest.group_numbers[clips]))
 
 
 def _spread_over_groups(data: SceneDataModule, clips: np.ndarray) -> np.ndarray:

@@ -52,8 +52,9 @@ def test_students_are_scored_shipped_and_reported(teachers, study, shell):
     run = folder_of(study) / "runs/student-ch2-fold0"
     assert_served_as_scored(shell, run, teachers.folder / "corpus")
 
-    weights = safetensors.torch.load_file(run / "model.safetensors").values()
-    assert {one.dtype for one in weights} == {torch.float16} and (run / "model.safetensors").stat().st_size <= 128_000
+    tensors = safetensors.torch.load_file(run / "model.safetensors")
+    weights = [tensor for name, tensor in tensors.items() if name.startswith("models/")]
+    assert {one.dtype for one in weights} == {torch.float16} and (run / "model.safetensors").stat().st_size <= 135_000
     *others, student = results_of(study)["costs"]
     assert student["weight_bytes"] == sum(one.nbytes for one in weights) and student["accuracy"] > 0.75
     assert f"{student['weight_bytes'] / 1000:.1f} kB" in distilled.out

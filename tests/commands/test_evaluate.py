@@ -36,6 +36,7 @@ def trained(tmp_path_factory):
     settings += ["batch_size=4", "trainer.max_epochs=6", "study=s"]
     shell.ok("train", *custom(write_rows(shell.folder / "list.csv", rows)), *settings)
     [shell.model] = shell.folder.glob("s/runs/*")
+    shell.rows = [row | {"filename": shell.folder / row["filename"]} for row in rows]
     return shell
 
 

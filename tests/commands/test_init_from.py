@@ -4,8 +4,10 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 
 import asc
+from asc.inference.model_file import read_classifier
 from tests.released.recordings import write_recordings
 from tests.support import (
     QUICK,
@@ -71,9 +73,14 @@ def test_each_class_starts_with_what_it_had_learnt(earlier, recipe, no_learning)
     only_new = write_rows(earlier.folder / "corpus/only.csv", earlier.new)
     settings = [*listed(only_new), *RECIPES[recipe], no_learning, f"init_from={recipe}", "wandb.mode=disabled"]
     earlier.ok("train", *settings, "fold=all", f"study=kept-{recipe}")
-    model = asc.load(earlier.folder / f"kept-{recipe}", device="cpu")
-    probabilities = model.predict_proba([sound(9, hertz=hertz) for hertz in (300, 900, 2700)], RATE)
-    assert model.labels[0] == "alarm" and probabilities[:, 1:].argmax(1).tolist() == [0, 1, 2]
+    before, after = (
+        read_classifier(next(earlier.folder.glob(f"{run}/model.safetensors")), trust=False)[1]
+        for run in (f"{recipe}/runs/*fold0", f"kept-{recipe}/runs/*")
+    )
+    learnt = [key for key in before if key.endswith(("weight", "bias", "offset", "spread"))]
+    assert sum(before[key].shape != after[key].shape for key in learnt) == 2
+    for key in learnt:
+        torch.testing.assert_close(after[key][-len(before[key]) :], before[key])
     evaluation = earlier.refuses("evaluate", f"model=kept-{recipe}", "data=corpus/list.csv")
     assert "36 clips that the model trained on" in evaluation
 
@@ -98,6 +105,7 @@ def test_a_released_model_needs_its_ensemble_made_again(shell):
     write_recordings(shell.folder / "recordings")
     shutil.copytree(ROOT / "tests/released/0.2.0/residual", shell.folder / "old")
     settings = ["data=custom", "data.root=recordings", *RECIPES["modern"], "init_from=old", "fold=all"]
+    (shell.folder / "recordings/tram/walk.ogg").unlink()  # since then, its channels count as one
     assert "does not record which clips" in shell.refuses("train", *settings)
     shell.ok("ensemble", "study=old", "forest.trees=3")
     assert "The earlier model has trained on" in shell.ok("train", *settings, "trainer.max_epochs=1").err

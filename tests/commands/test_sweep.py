@@ -45,7 +45,9 @@ def test_the_terminal_says_what_where_and_what_next(paper_study):
 
 def test_the_systems_are_the_papers(paper_study):
     results = results_of(paper_study.study)
-    assert list(results["systems"]) == SYSTEMS and list(results["members"]) == MEMBERS
+    assert (
+        list(results["systems"]) == [*SYSTEMS, "6models-4folds_avg_calibrated"] and list(results["members"]) == MEMBERS
+    )
     assert results["systems"]["4models-4folds_rf"]["members"] == MEMBERS[:4]
     assert results["synthetic"] and results["systems"]["6models-4folds_rf"]["accuracy"] > 0.5
     for score in [*results["systems"].values(), *results["members"].values()]:
@@ -136,7 +138,8 @@ def test_other_members_and_folds_are_named_by_the_pattern(shell):
     assert "fold=0,2" in shell.ok("ensemble", "forest.trees=5").err
     results = results_of(shell.folder / "s")
     names = ["3models_rf", "3models-2folds_rf", "1models-2folds_rf", "3models-2folds_avg", "3models-all_avg"]
-    assert list(results["systems"]) == names and results["default_system"] == "3models-2folds_avg"
+    assert list(results["systems"]) == [*names, "3models-2folds_avg_calibrated"]
+    assert results["default_system"] == "3models-2folds_avg_calibrated"
     assert "would overwrite" in shell.refuses("ensemble", "out=s/runs/ch2-crop-fold1")
     assert {"ch2-crop", "ch4-crop", "ch4-crop-apes", "ch2-crop-all"} <= set(results["members"])
     assert [one["question"] for one in results["comparisons"]][:2] == ["Does PAE help? (ls)", "Does PAE help? (apes)"]

@@ -75,16 +75,15 @@ def test_new_clips_of_known_scenes_are_rarely_unknown(trained, run):
     assert labels.count("unknown") <= 8 and model.predict(ticking(), RATE, unknown=True) == "unknown"
 
 
-@pytest.mark.parametrize("held_out", [True, False])
-def test_the_threshold_passes_95_percent_of_other_groups(held_out):
+def test_the_threshold_passes_95_percent_of_other_groups():
     random = torch.Generator().manual_seed(0)
 
     def clips():
         places = torch.randn(200, 1, 16, generator=random)
-        return nn.functional.normalize(places + 0.1 * torch.randn(200, 5, 16, generator=random), dim=2).flatten(0, 1)
+        return (places + 0.1 * torch.randn(200, 5, 16, generator=random)).flatten(0, 1)
 
-    tensors = fit_detector("m", clips(), torch.arange(1000) // 5, clips() if held_out else None)
-    novelty = NoveltyDetector.read("m", tensors, torch.device("cpu")).novelty(clips())
+    tensors = fit_detector("m", clips(), torch.arange(1000) // 5)
+    novelty = NoveltyDetector.read("m", tensors, torch.device("cpu")).novelty(clips()[:, None, None])
     assert 0.02 < (novelty > 1).float().mean() < 0.1
 
 
@@ -115,7 +114,8 @@ def test_a_traced_network_gives_its_last_hidden_layer_and_knows_its_clips(corpus
     Trainer(max_epochs=1, accelerator="cpu", logger=False, enable_checkpointing=False).fit(module, data)
     module.save(tmp_path / "model.safetensors")
     model = asc.load(tmp_path / "model.safetensors", device="cpu")
-    assert model.embed(sound(0), RATE).shape == (1, 7) and model.predict(ticking(), RATE, unknown=True) == "unknown"
+    assert model.embed(sound(0), RATE).shape == (1, 7)
+    assert model.predict(ticking(), RATE, unknown=True) == "unknown"
     left_out = model.evaluate(corpus, out=tmp_path / "out", overrides={"split": "all"}).raw["evaluation"]["left_out"]
     assert left_out["trained_on"] == len(data.train_clips)
 

@@ -14,12 +14,11 @@ from torch import nn
 
 import asc
 from asc.components import build
-from asc.data.datamodule import LOG_MEL
 from asc.inference import model_file
 from asc.inference.onnx import export_onnx
 from asc.training.augment import Mixup
 from asc.training.losses import WeightedCrossEntropy
-from tests.support import ROOT, job_of, read_rows, write_corpus
+from tests.support import ROOT, read_rows, write_corpus
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 RESIDUAL = {"_target_": "asc.models.residual.ResidualCNN", "width": 4}
@@ -182,7 +181,3 @@ def test_targets_nest_and_can_be_partial_but_not_in_an_untrusted_file(tmp_path):
     model_file.write_model_file(tmp_path / "model.safetensors", description, tensors)
     with pytest.raises(asc.AscError, match=r"os\.getpid.*not part of asc"):
         asc.load(tmp_path)
-
-
-def test_the_default_features_are_moderns():
-    assert LOG_MEL.items() <= job_of(["experiment=modern"]).settings.features.items()

@@ -17,6 +17,7 @@ from asc.training.schedules import WarmCosine
 from tests.support import (
     NO_HUB,
     QUICK,
+    RATE,
     assert_served_as_scored,
     data_of,
     job_of,
@@ -25,6 +26,7 @@ from tests.support import (
     predicted,
     read_rows,
     results_of,
+    sound,
 )
 
 
@@ -43,6 +45,22 @@ def test_both_learn_with_pae_and_are_served_without_the_hub(shell, corpus):
     assert list(results_of(shell.folder / "both")["members"]) == ["modern-ch4", "resnet18.a1_in1k-ch4"]
     clips = [f"corpus/audio/{number}-5-0.wav" for number in range(3)]
     assert predicted(shell.ok("predict", "both", *clips, prelude=NO_HUB).out) == ["bus", "park", "tram"]
+
+
+@pytest.mark.parametrize("experiment", ["modern", "pretrained", "student"])
+@pytest.mark.parametrize("channels", [1, 2, 4])
+def test_the_recorders_gain_changes_no_feature_unless_the_level_is_kept(experiment, channels):
+    def change(**options):
+        loud, soft = asc.extract([sound(0), sound(0) / 1000], RATE, channels=channels, experiment=experiment, **options)
+        return np.abs(loud - soft).max()
+
+    assert change() < 0.01 and change(keep_level=True) > 1
+
+
+def test_the_level_tells_nothing_of_the_band_above_the_limit():
+    whistle = np.sin(np.arange(len(sound(0))) * 2)[:, None] * np.hanning(len(sound(0)))[:, None]
+    plain, whistling = asc.extract([sound(0), sound(0) + whistle], RATE, experiment="modern", max_frequency=6800)
+    np.testing.assert_allclose(whistling, plain, atol=0.01)
 
 
 def test_a_killed_run_from_a_local_file_ends_as_an_undisturbed_one(shell, corpus):

@@ -192,6 +192,11 @@ def test_calibrated_recorders_can_keep_the_level(shell):
     assert np.mean([run.val_accuracy for run in asc.Study(shell.folder / "scaled").runs]) < 0.8
 
 
+def test_real_scenes_are_told_apart_by_band_statistics_alone(shell, real_data):
+    shell.ok("train", "-m", *listed(real_data / "tut-scenes/manifest.csv"), *BANDS, "fold=0,1,2,3", "study=s")
+    assert np.mean([run.val_accuracy for run in asc.Study(shell.folder / "s").runs]) > 0.6
+
+
 def test_mistakes_are_named_before_any_audio_is_encoded(shell, corpus):
     settings = [*listed(corpus), "experiment=probe"]
     assert "one or more encoders" in shell.refuses(
