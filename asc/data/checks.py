@@ -13,6 +13,8 @@ from asc.text import counted
 
 logger = logging.getLogger(__name__)
 
+ONE_CLASS = "The corpus has one class"
+
 MOST_CLASSES = 1000
 
 
@@ -52,7 +54,7 @@ def _check_labels(recordings: Sequence[Clip], problems: list[str]) -> None:
                 f"The labels {label!r} and {garbled!r} are one word in two encodings. Save the list as UTF-8."
             )
     if len(first) == 1:
-        problems.append(f"The corpus has one class, {next(iter(first))!r}; a classifier needs two or more.")
+        problems.append(f"{ONE_CLASS}, {next(iter(first))!r}; a classifier needs two or more.")
 
 
 def check_groups(recordings: Sequence[Clip], kept: bool, problems: list[str]) -> None:

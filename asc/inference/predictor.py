@@ -1,52 +1,27 @@
 """A model file as a classifier of recordings of any length."""
 
 import logging
-import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple, overload
+from typing import Any, overload
 
 import numpy as np
-import torch
 
-from asc import hardware
-from asc.audio.channels import is_dual_mono, pick, repair
-from asc.audio.waveform import is_silent
-from asc.audio.windows import check_hop, cut_clips
 from asc.errors import AscError, refuse_any, some_of
-from asc.inference.engine import Classified, Engine
-from asc.inference.model_file import Combination, read_for_use
 from asc.inference.prediction import Prediction, Segment
-from asc.inference.recording import Audio, as_batch, check_rate_is_used, find_recordings, name_of, open_recording
+from asc.inference.recording import Audio, as_batch, check_rate_is_used, find_recordings
+from asc.inference.streaming import StreamingClassifier
 from asc.inference.summary import Summary
-from asc.inference.trained_on import TrainedOn
 from asc.progress import progress
 
 logger = logging.getLogger(__name__)
 
 Audios = Audio | Sequence[Audio]
-_CLIPS_AT_ONCE = 4  # more cores go to each clip instead, so that memory does not depend on the machine
 
 
-class _Piece(NamedTuple):
-    number: int
-    name: str
-    sample_rate: int
-    end: float
-    waveform: np.ndarray
-
-
-class _Outcome(NamedTuple):
-    name: str
-    end: float
-    classified: Classified
-    lack: str | None  # why it is not stereo, where the model wants that
-
-
-class Predictor:
+class Predictor(StreamingClassifier):
     """Classifies recordings with a model file. `asc.load` returns one.
 
     A recording is a path, or a waveform with its sample rate. A waveform is an array or tensor of shape (samples,),
@@ -65,19 +40,6 @@ class Predictor:
         clip_seconds: The length of the clips that a recording is cut into.
         pick_channels: The channels that are taken from a multichannel recording, or None for all.
     """
-
-    def __init__(self, path: Path, device: torch.device, trust: bool) -> None:
-        description, tensors = read_for_use(path, trust)
-        self.path, self.description, self.trained_on = path, description, TrainedOn.read(tensors)
-        self.models: list[str] = list(description.models)
-        self.labels: list[str] = description.labels
-        self.systems: list[str] = list(description.systems)
-        self.default_system: str = description.default_system
-        self.synthetic: bool = description.synthetic
-        first = next(iter(description.models.values()))
-        self.clip_seconds: float = first.clip_seconds
-        self.pick_channels: list[int] | None = first.pick_channels
-        self._engine = Engine(description, tensors, device)
 
     def __repr__(self) -> str:
         return f"<Predictor {self.path}: {self.default_system}, for {some_of(self.labels)}>"
@@ -206,57 +168,6 @@ class Predictor:
         summary.warn_about_times()
         return summary.rows()
 
-    def stream(
-        self,
-        sources: Iterable[Audio],
-        sample_rate: float | None = None,
-        systems: Sequence[str | None] = (None,),
-        advance: Callable[[float], None] = lambda _: None,
-        *,
-        hop: float | None = None,
-        smooth: float | None = None,
-        unknown: bool = False,
-        embeddings: bool = False,
-        allow_silent: bool = False,
-    ) -> Iterator[Prediction | AscError]:
-        """Classify many recordings, with only a few clips in memory at a time.
-
-        Args:
-            sources: The recordings.
-            sample_rate: In Hz, of those that are waveforms.
-            systems: The names of the systems to run. None stands for the default.
-            advance: Called with each step of progress. The steps of one recording add up to 1.
-            hop, smooth, unknown: As for `timeline`.
-            embeddings: Keep the first system's embeddings.
-            allow_silent: Give a recording that is all silence a `Prediction`, not an error.
-
-        Yields:
-            For each recording in turn, its `Prediction`, or the error that says why it has none.
-        """
-        if hop is not None:
-            check_hop(hop, self.clip_seconds)
-        if smooth is not None and not 0 <= smooth < math.inf:
-            raise AscError(f"Smoothing takes a number of seconds, 0 or more, not {smooth:g}.")
-        chosen = [self._system(name) for name in systems]
-        mono = [self._engine.mono_part(system) for system in chosen]
-        if unknown and not all(map(self._engine.tells_unknown, chosen)):
-            raise AscError(
-                f"{self.path} holds no summaries of its training audio, so it cannot tell what is unknown. "
-                "Train it again, with asc 0.4.0 or later and on several groups."
-            )
-
-        def classify(piece: _Piece | tuple[int, AscError]) -> tuple[int, _Outcome | AscError]:
-            if not isinstance(piece, _Piece):
-                return piece
-            return piece.number, self._classify(piece, chosen, mono, embeddings)
-
-        outcomes = hardware.map_on_cores(classify, self._pieces(sources, sample_rate, hop, advance), _CLIPS_AT_ONCE)
-        for _, pairs in groupby(outcomes, key=lambda pair: pair[0]):
-            result = _conclude([outcome for _, outcome in pairs], allow_silent, embeddings)
-            if isinstance(result, Prediction):
-                result = (result.smoothed(smooth) if smooth else result)._replace(label_unknown=unknown)
-            yield result
-
     def _predictions(
         self, audio: Audios, sample_rate: float | None, system: str | None, **options: Any
     ) -> Iterator[Prediction]:
@@ -267,80 +178,3 @@ class Predictor:
             if isinstance(prediction, AscError):
                 raise prediction
             yield prediction
-
-    def _system(self, name: str | None) -> Combination:
-        if name is not None and name not in self.systems:
-            raise AscError(f"{self.path} has no system called {name}. Choose from {', '.join(self.systems)}.")
-        return self._engine.description.systems[name or self.default_system]
-
-    def _pieces(
-        self, sources: Iterable[Audio], sample_rate: float | None, hop: float | None, advance: Callable[[float], None]
-    ) -> Iterator[_Piece | tuple[int, AscError]]:
-        for number, source in enumerate(sources):
-            name, done = name_of(source), 0.0
-            try:
-                with open_recording(source, sample_rate) as recording:
-                    rate = recording.sample_rate
-                    blocks = (self._picked(block, name) for block in recording.blocks())
-                    for end, waveform in cut_clips(blocks, rate, self.clip_seconds, hop):
-                        yield _Piece(number, name, rate, end / rate, waveform)
-                        share = min(end / rate / (recording.estimated_seconds or math.inf), 1)
-                        advance(share - done)
-                        done = share
-            except AscError as error:
-                yield number, error
-            advance(1 - done)
-
-    def _picked(self, block: np.ndarray, name: str) -> np.ndarray:
-        """Audio with fewer channels than the recorder had, and no more than were picked, is taken as it is."""
-        wanted = self.pick_channels
-        if wanted and block.shape[1] <= min(len(wanted), max(wanted)):
-            return block
-        return pick(block, wanted, name)
-
-    def _classify(
-        self, piece: _Piece, systems: list[Combination], mono: list[Combination | None], embed: bool
-    ) -> _Outcome | AscError:
-        name, rate, channels = piece.name, piece.sample_rate, piece.waveform.shape[1]
-        waveform, length = piece.waveform, round(self.clip_seconds * rate)
-        if is_silent(waveform[:length]):
-            waveform = waveform[-length:]  # a file a little longer than a clip may have its sound at the end
-        unheard = Classified(np.full((len(systems), len(self.labels)), np.nan), np.full(len(systems), np.nan), None)
-        if is_silent(waveform[:length]):
-            return _Outcome(name, piece.end, unheard, None)
-        waveform = repair(waveform[:length])
-        if mono != systems and channels > 2:
-            return AscError(f"{name} has {channels} channels, and this model takes two. Keep the left and right.")
-        if mono == systems or (channels == 2 and not is_dual_mono(waveform)):
-            return _Outcome(name, piece.end, self._engine.classify(waveform, rate, systems, embed), None)
-        fallbacks = [system for system in mono if system]
-        classified = unheard if None in mono else self._engine.classify(waveform, rate, fallbacks)
-        lack = "is mono" if channels == 1 else "has only one signal in its two channels"
-        return _Outcome(name, piece.end, classified, lack)
-
-
-def _conclude(outcomes: Sequence[_Outcome | AscError], allow_silent: bool, embed: bool) -> Prediction | AscError:
-    if errors := [outcome for outcome in outcomes if isinstance(outcome, AscError)]:
-        return errors[0]
-    clips = [outcome for outcome in outcomes if isinstance(outcome, _Outcome)]
-    name, probabilities = clips[0].name, np.array([clip.classified.probabilities for clip in clips])
-    lacking = [clip for clip in clips if clip.lack]
-    if np.isnan(probabilities).all() and lacking:
-        return AscError(f"{name} {lacking[0].lack}, and this model needs stereo. Use a model trained with channels=1.")
-    if np.isnan(probabilities).all() and not allow_silent:
-        return AscError(f"{name} is silent, so it has no scene.")
-    embeddings = _stacked([clip.classified.embedding for clip in clips])
-    if embed and embeddings is None and lacking:
-        return AscError(f"{name} {lacking[0].lack}, and this model's embeddings need stereo.")
-    if lacking:
-        where = f" in {len(lacking):,} of {len(clips):,} clips" if len(lacking) < len(clips) else ""
-        skipped = np.isnan(lacking[0].classified.probabilities).all()
-        outcome = "which are left out like silence" if skipped else "so the ensemble's mono members were averaged"
-        logger.warning(f"{name} {lacking[0].lack}{where}, {outcome}.")
-    novelty = np.array([clip.classified.novelty for clip in clips])
-    return Prediction([0.0, *(clip.end for clip in clips)], probabilities, novelty, embeddings)
-
-
-def _stacked(embeddings: Sequence[np.ndarray | None]) -> np.ndarray | None:
-    known = next((one for one in embeddings if one is not None), None)
-    return None if known is None else np.array([np.zeros_like(known) if one is None else one for one in embeddings])

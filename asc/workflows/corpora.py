@@ -1,7 +1,8 @@
 """The corpora that jobs train on, and what is said about them."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 
 from asc.components import Spec, build
 from asc.data.corpora.base import NotDownloaded
@@ -32,7 +33,8 @@ class Corpora:
         settings = job.settings
         name = fingerprint([settings.data, job.version, str(settings.seen_by)])
         if name not in self._indices:
-            self._indices[name] = _index(job)
+            with advising_download(job.overrides):
+                self._indices[name] = index_corpus(build("data", settings.data), as_version1=job.version == 1)
         index = self._indices[name]
         features = features or index.band_limited(settings.features)
         modes = sorted(set(modes or [*settings.experiment.layouts, settings.channels]))
@@ -45,11 +47,13 @@ class Corpora:
         return self._features[key]
 
 
-def _index(job: Job) -> CorpusIndex:
+@contextmanager
+def advising_download(overrides: Sequence[str]) -> Iterator[None]:
+    """If a public corpus turns out to be missing, say how to fetch it."""
     try:
-        return index_corpus(build("data", job.settings.data), as_version1=job.version == 1)
+        yield
     except NotDownloaded as error:
-        fetch = command("prepare", *(item for item in job.overrides if key_of(item).startswith("data")))
+        fetch = command("prepare", *(item for item in overrides if key_of(item).startswith("data")))
         raise AscError(f"{error} Fetch it with `{fetch}`, or point to a copy with data.root=DIR.") from error
 
 

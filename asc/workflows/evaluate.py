@@ -1,42 +1,37 @@
 """Scoring a model file on a labelled corpus, without what it trained on."""
 
 import logging
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from asc.audio.channels import pick
-from asc.audio.decoder import AudioFile
-from asc.audio.windows import cut_spans
 from asc.components import Section, Spec, build
-from asc.data import checks
-from asc.data.corpora.base import Corpus, NotDownloaded
-from asc.data.decoding import ClipDigest, digested
+from asc.data.corpora.base import Corpus
+from asc.data.decoding import ClipDigest
 from asc.data.groups import Grouping
 from asc.data.index import CorpusIndex
 from asc.data.manifest import Clip, Manifest
-from asc.errors import AscError, refuse_any, some_of
+from asc.errors import AscError, refuse_any
 from asc.evaluation.overlap import Overlap, find_overlap
 from asc.files import class_columns, file_checksum, fingerprint, shown
 from asc.inference.model_file import Description
 from asc.inference.predictor import Predictor
-from asc.inference.trained_on import TrainedOn, hashed
+from asc.inference.trained_on import TrainedOn
 from asc.outputs import Outputs
-from asc.progress import progress
 from asc.report.page import render_report
 from asc.report.players import AudioMode, make_players
-from asc.report.recordings import index_recordings, muted
 from asc.report.results import evaluation_results
 from asc.report.suspects import SUSPECTS_FILE, suspect_rows
 from asc.report.wording import LEFT_OUT, left_out
 from asc.study.folder import OUTPUTS
 from asc.text import command, counted
 from asc.workflows.config import Composer, checked, key_of, plain
+from asc.workflows.corpora import advising_download
+from asc.workflows.corpus_predictions import classify_clips, index_for
 from asc.workflows.ensemble import Results, as_csv, as_json, refuse_run, summarise
 from asc.workflows.sweep import folder_name
 
@@ -44,7 +39,6 @@ logger = logging.getLogger(__name__)
 
 _FILES = ("predictions.csv", SUSPECTS_FILE, "results.json", "report.html")
 _COLUMNS = ["filename", "group", "label", "predicted", "left_out"]
-_ONE_CLASS = "The corpus has one class"  # a problem only for training
 
 Split = Literal["auto", "all", "train", "test"]
 
@@ -87,11 +81,11 @@ def evaluate(model: Predictor, settings: EvaluateSettings, overrides: Sequence[s
 
     corpus: Corpus = build("data", settings.data)
     recordings, grouping, split = _list_recordings(corpus, settings.split, overrides)
-    index = _index(corpus, recordings, model)
+    index = index_for(corpus, recordings, model)
     logger.info(f"Model   {shown(model.path)}")
     logger.info(f"Data    {counted(len(index.clips), 'clip')} of {model.clip_seconds:g} s")
     trained_on = model.trained_on or TrainedOn.of([], [])
-    digests, probabilities = _classify(model, system, index, trained_on)
+    digests, probabilities = classify_clips(model, system, index, trained_on)
 
     clips = [replace(clip, split="test", digest=one.digest) for clip, one in zip(index.clips, digests, strict=True)]
     overlap = find_overlap(
@@ -151,11 +145,8 @@ def _default_folder(name: str, model: Predictor, settings: EvaluateSettings) -> 
 def _list_recordings(corpus: Corpus, split: Split, overrides: Sequence[str]) -> tuple[list[Clip], Grouping, Split]:
     """The labelled recordings of a split, with their groups, and the split that "auto" stands for."""
     problems: list[str] = []
-    try:
+    with advising_download(overrides):
         recordings = corpus.recordings(problems)
-    except NotDownloaded as error:
-        fetch = command("prepare", *(item for item in overrides if key_of(item).startswith("data")))
-        raise AscError(f"{error} Fetch it with `{fetch}`, or point to a copy with data.root=DIR.") from error
     # Given a fold, recordings are not refused for having too few groups to make folds from.
     recordings = sorted((replace(one, fold=0) for one in recordings), key=lambda one: one.filename)
     grouping = corpus.group(recordings, problems, not problems)
@@ -168,83 +159,6 @@ def _list_recordings(corpus: Corpus, split: Split, overrides: Sequence[str]) -> 
     if not chosen:
         raise AscError(f"data={corpus.name} has no labelled clips with split={split}.")
     return chosen, grouping, split
-
-
-def _index(corpus: Corpus, recordings: Sequence[Clip], model: Predictor) -> CorpusIndex:
-    """The recordings, checked and cut into the model's clips."""
-    labels = sorted({recording.label for recording in recordings})
-    if set(labels).isdisjoint(model.labels):
-        raise AscError(
-            f"The corpus and the model share no label. The corpus has {some_of(labels)}; "
-            f"the model has {some_of(model.labels)}. Spell the corpus's labels as the model does."
-        )
-    index = index_recordings(corpus, recordings, model.clip_seconds)
-    index.problems = [problem for problem in index.problems if not problem.startswith(_ONE_CLASS)]
-    index.refuse_problems()
-    if not corpus.pick_channels:
-        index.corpus.pick_channels = _channels_to_pick(index, model.pick_channels)
-    return index
-
-
-def _channels_to_pick(index: CorpusIndex, picked: list[int] | None) -> list[int] | None:
-    """Those that the model trained on, or its digests would not match. Another recorder's files may lack them."""
-    if picked is None:
-        return None
-    lacking = [path for path, info in index.files.items() if info.channels <= max(picked)]
-    if 0 < len(lacking) < len(index.files):
-        raise AscError(
-            f"The model takes the channels {picked}, which some files have, but not {some_of(lacking, 3)}. "
-            "Evaluate the two kinds of file apart, or choose channels that all have with data.pick_channels."
-        )
-    return None if lacking else picked
-
-
-def _classify(
-    model: Predictor, system: str, index: CorpusIndex, trained_on: TrainedOn
-) -> tuple[list[ClipDigest], np.ndarray]:
-    """Each clip's digest, and its probabilities, (clips, classes). Those of silent and training clips are NaN."""
-    digests: dict[int, ClipDigest] = {}
-    probabilities = np.full((len(index.clips), len(model.labels)), np.nan)
-    waiting: deque[int] = deque()  # the clips that the predictor has been given, and has not answered yet
-    picked = index.corpus.pick_channels
-    if picked == model.pick_channels:
-        picked = None  # the predictor picks its own
-
-    def rate_of(number: int) -> int:
-        return index.files[index.clips[number].path].sample_rate
-
-    def unheard(numbers: Sequence[int]) -> Iterator[np.ndarray]:
-        for number, samples in _read(index, numbers):
-            clip = index.clips[number]
-            _, found = digested(index, clip, samples)
-            digests[number] = found
-            if not found.silent and hashed(found.digest) not in trained_on.clips:
-                waiting.append(number)
-                yield pick(samples, picked, clip.path)
-            advance(1)
-
-    # The predictor would warn of every mono clip, without its name. The results count them instead.
-    with progress("Classifying", len(index.clips)) as advance, muted("asc.inference"):
-        for rate, numbers in groupby(sorted(range(len(index.clips)), key=rate_of), rate_of):
-            for prediction in model.stream(unheard(list(numbers)), rate, [system]):
-                number = waiting.popleft()
-                if isinstance(prediction, AscError):
-                    raise AscError(f"{index.clips[number].filename} cannot be scored. {prediction}")
-                probabilities[number] = prediction.overall[0]
-    index.refuse_problems()
-    return [digests[number] for number in range(len(index.clips))], probabilities
-
-
-def _read(index: CorpusIndex, numbers: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
-    """These clips, in one pass over each file. A file that cannot be read adds to the index's problems."""
-    for path, of_file in groupby(numbers, lambda number: index.clips[number].path):
-        ordered = sorted(of_file, key=lambda number: index.clips[number].span)
-        try:
-            with AudioFile(path) as file:
-                spans = [index.clips[number].span for number in ordered]
-                yield from zip(ordered, cut_spans(file.blocks(), spans), strict=True)
-        except AscError as error:
-            index.problems.append(checks.located(index.clips[ordered[0]], str(error)))
 
 
 def _reasons_to_leave_out(
