@@ -19,6 +19,7 @@ fold: 0  # from 0, or `all` for one model on the whole training split
 seed: 0
 init_from: null  # your own earlier model, to start from; the classes may differ
 seen_by: null  # a model whose training groups are trained on here, but never scored; init_from sets it
+same_groups: null  # false if groups that are named like that model's are other places
 
 channels: 1  # 1 is mono, 2 left and right, 4 primary and ambient
 cropping: false

@@ -13,11 +13,10 @@ from asc.data.decoding import ClipDigest, extract_all
 from asc.data.folds import assign_folds
 from asc.data.index import CorpusIndex
 from asc.data.manifest import Clip, Manifest
-from asc.data.seen import keep_in_training
+from asc.data.seen import Seen
 from asc.errors import AscError, some_of
 from asc.features.base import pretrained_front_end
 from asc.features.cache import FeatureStore
-from asc.inference.trained_on import TrainedOn
 from asc.text import counted
 from asc.user_code import code_checksums
 
@@ -36,9 +35,7 @@ class CorpusFeatures:
         seen: What an earlier model has trained on. Those groups are trained on, and never scored.
     """
 
-    def __init__(
-        self, index: CorpusIndex, features: Spec, modes: Collection[int], seen: TrainedOn | None = None
-    ) -> None:
+    def __init__(self, index: CorpusIndex, features: Spec, modes: Collection[int], seen: Seen | None = None) -> None:
         self.index, self.features, self.seen = index, features, seen
         self.front_end = pretrained_front_end(features)
         self.front_end.check_length(index.clip_seconds)
@@ -94,7 +91,7 @@ class CorpusFeatures:
     def _make_folds(self, clips: Sequence[Clip]) -> None:
         index, folds = self.index, self.index.folds
         if self.seen:  # a few new recordings may not fill every fold
-            clips = keep_in_training(clips, self.seen, folds)
+            clips = self.seen.keep_in_training(clips, folds)
             folds = min(folds, len({clip.group for clip in clips if clip.split == "train"}))
         if not index.has_own_folds:
             assign_folds(clips, folds)

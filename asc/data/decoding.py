@@ -51,7 +51,7 @@ def extract_all(index: CorpusIndex, front_end: FrontEnd, stores: Mapping[int, Fe
         alike: dict[tuple[int, tuple[int, ...]], dict[str, torch.Tensor]] = defaultdict(dict)
         for number, samples in batch:
             if samples is None:
-                [(_, samples)] = _read(index, [number])
+                [(_, samples)] = read_clips(index, [number])
             if isinstance(samples, AscError):
                 results.append((number, samples))
                 continue
@@ -118,10 +118,10 @@ def _tasks(index: CorpusIndex, todo: Sequence[int]) -> Iterator[_Task]:
         if len(numbers) == 1:
             yield numbers[0], None
         else:
-            yield from _read(index, numbers)
+            yield from read_clips(index, numbers)
 
 
-def _read(index: CorpusIndex, numbers: Sequence[int]) -> Iterator[tuple[int, np.ndarray | AscError]]:
+def read_clips(index: CorpusIndex, numbers: Sequence[int]) -> Iterator[tuple[int, np.ndarray | AscError]]:
     """These clips of one file. The last waits until the file is known to be whole; an error takes its place."""
     numbers = sorted(numbers, key=lambda number: index.clips[number].span)
     path, spans = index.clips[numbers[0]].path, [index.clips[number].span for number in numbers]

@@ -72,7 +72,10 @@ class CorpusIndex:
 
     def band_limited(self, features: Spec) -> Spec:
         """A front end's settings, limited to the band that the files share."""
-        return {"max_frequency": self.max_frequency} | features if self.max_frequency else features
+        if not self.max_frequency:
+            return features
+        limit = min(self.max_frequency, features.get("max_frequency") or self.max_frequency)
+        return features | {"max_frequency": limit}
 
     def refuse_problems(self) -> None:
         """Raise one `AscError` that lists the problems, if there are any."""

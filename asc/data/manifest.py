@@ -84,6 +84,11 @@ class Manifest:
         return np.flatnonzero(self.fold_numbers < 0)
 
     @property
+    def known_before(self) -> np.ndarray:
+        """The numbers of the clips that no run holds out, since an earlier model has trained on their groups."""
+        return np.flatnonzero(self.fold_numbers == self.folds)
+
+    @property
     def has_test_labels(self) -> bool:
         """Whether any test clip has a label."""
         return bool((self.targets[self.test] >= 0).any())

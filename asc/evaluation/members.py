@@ -53,6 +53,11 @@ class MemberPredictions:
         """The training clips that have a prediction from a model that did not train on them."""
         return np.flatnonzero(np.isin(self.fold_numbers, self.folds))
 
+    @cached_property
+    def unjudged_classes(self) -> np.ndarray:
+        """Those that the models learn, but that no out-of-fold clip has. Nothing fitted on those clips knows them."""
+        return np.setdiff1d(self.targets[self.fold_numbers >= 0], self.targets[self.out_of_fold])
+
     @property
     def cross_validated(self) -> bool:
         """Whether there is no labelled test split to score on."""

@@ -62,7 +62,8 @@ def default_system(
         mean.out_of_fold = np.mean([_out_of_fold(ensemble, member) for member in mean.members], 0)
     rivals = (one for one in systems if one.uses_forest and (one.members, one.folds) == (mean.members, mean.folds))
     forest = next(rivals, None)
-    if forest is None or len(forest.folds) < 2:  # one fold leaves no rows to try it on
+    # One fold leaves no rows to try it on. A class that it never saw, it would never answer.
+    if forest is None or len(forest.folds) < 2 or len(ensemble.unjudged_classes):
         return mean
     if ensemble.cross_validated:
         stacked = forest.probabilities
@@ -78,8 +79,8 @@ def default_system(
 
 
 def calibrated(ensemble: MemberPredictions, system: System) -> System | None:
-    """The default system at the temperature that suits its out-of-fold predictions, if it has any."""
-    if system.out_of_fold is None or system.probabilities is None:
+    """The default system at the temperature that suits its out-of-fold predictions, if they cover every class."""
+    if system.out_of_fold is None or system.probabilities is None or len(ensemble.unjudged_classes):
         return None
     targets, groups = ensemble.targets[ensemble.out_of_fold], ensemble.groups[ensemble.out_of_fold]
     temperature = fit_temperature(system.out_of_fold, targets)

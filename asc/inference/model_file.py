@@ -21,7 +21,7 @@ from asc.user_code import code_checksums
 FORMAT_VERSION = 3  # each version only added fields, whose defaults mean what older files meant
 
 # All that a file may name without being trusted. Files keep these names, so the classes keep their places.
-_OWN_PARTS = {
+OWN_PARTS = {
     "features": {
         "asc.features.frontend.MelFrontEnd",
         "asc.encoders.frontend.EmbeddingFrontEnd",
@@ -168,7 +168,7 @@ def _require_valid_sizes(spec: ModelSpec, weights: Mapping[str, Tensor], path: P
         bands = sum(encoder.dimensions for encoder in spec.encoders.values()) or front_end.bands
         if (spec.frames, spec.bands) != (front_end.frames(spec.clip_seconds), bands):
             raise AscError("Its frames and bands are not those of its front end.")
-        if spec.network["_target_"] in _OWN_PARTS["network"] - {"asc.models.backbone.Backbone"}:  # timm sets its sizes
+        if spec.network["_target_"] in OWN_PARTS["network"] - {"asc.models.backbone.Backbone"}:  # timm sets its sizes
             with torch.random.fork_rng([]), _AllocationLimit(sum(tensor.numel() for tensor in weights.values())):
                 network = Classifier(spec).network
             if isinstance(network, GraphNetwork):
@@ -194,7 +194,7 @@ class _AllocationLimit(torch.overrides.TorchFunctionMode):
 
 def _require_own_parts(description: Description, path: Path) -> None:
     for spec in description.models.values():
-        for role, own in _OWN_PARTS.items():
+        for role, own in OWN_PARTS.items():
             if foreign := [target for target in targets_in(getattr(spec, role)) if target not in own]:
                 raise AscError(
                     f"{path} would import and run {foreign[0]!r}, which is not part of asc. "

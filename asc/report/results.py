@@ -51,6 +51,9 @@ def gather_results(
     results["comparisons"] = compare(ensemble, sample, plain)
     results["costs"] = [*system_rows(ensemble, plain), *model_rows(ensemble), *student_rows(ensemble, home)]
     results["paper"] = paper_figures(manifest.name)
+    if len(manifest.known_before):
+        unscored = [label for number, label in enumerate(manifest.labels) if number not in sample.targets]
+        results["known_before"] = {"clips": len(manifest.known_before), "unscored_labels": unscored}
     assert headline.probabilities is not None
     return results | _analysis(manifest, ensemble, headline.probabilities)
 

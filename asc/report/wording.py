@@ -130,6 +130,13 @@ def cautions(results: dict[str, Any]) -> list[str]:
     if results["scored_on"] == "evaluation":
         return _evaluation_cautions(results["evaluation"], results["groups"])
     lines = group_cautions(results["groups"], results["scored_on"] == "test")
+    if known := results.get("known_before"):
+        line = (
+            f"The score is for new places only: an earlier model knew the groups of {counted(known['clips'], 'clip')}."
+        )
+        if known["unscored_labels"]:
+            line += f" It says nothing about {some_of(known['unscored_labels'], 20)}."
+        lines.append(line)
     from_files = results["baselines"].get("format_and_length")
     if from_files and from_files["clearly_more"]:
         lines.append(
@@ -143,7 +150,7 @@ def _evaluation_cautions(evaluation: dict[str, Any], groups: dict[str, Any]) -> 
     lines = []
     if not evaluation["knows_training_clips"]:
         lines.append(
-            "This model file does not record its training clips, as those of earlier releases do not. "
+            "This model file does not record all its training clips: it is from an earlier release, or builds on one. "
             "asc cannot tell whether it trained on these clips or places. If it did, the scores are too high."
         )
     if any(evaluation["left_out"].values()):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from asc.data.seen import training_keys
+from asc.data.seen import training_record
 from asc.evaluation.systems import System
 from asc.inference.model_file import (
     Combination,
@@ -14,7 +14,7 @@ from asc.inference.model_file import (
     read_model_file,
     weights_of,
 )
-from asc.inference.trained_on import TrainedOn, joined_tensors
+from asc.inference.trained_on import TrainedOn
 from asc.study.members import StudyPredictions
 from asc.study.settings import run_name
 from asc.tensors import part
@@ -22,7 +22,8 @@ from asc.tensors import part
 
 def ensemble_file(ensemble: StudyPredictions, systems: Sequence[System], default: System) -> bytes:
     """The bytes of a model file that holds every run's weights, every system and its forest."""
-    models, combinations, trained_on = {}, {}, []
+    models, combinations, records = {}, {}, []
+    as_version1 = ensemble.studies[0].version == 1
     tensors: dict[str, torch.Tensor] = {}
     for member in ensemble.members:
         for fold, run in member.runs.items():
@@ -32,10 +33,11 @@ def ensemble_file(ensemble: StudyPredictions, systems: Sequence[System], default
             tensors |= filed_under(name, weights_of(own_name, stored))
             tensors |= {key: tensor for key, tensor in stored.items() if key.startswith("encoders/")}
             tensors |= {f"novelty/{name}/{key}": one for key, one in part(stored, f"novelty/{own_name}/").items()}
-            # A run of an older release does not record its clips, but its study does.
-            knows_all = not run.settings.get("init_from")
-            trained_on.append(TrainedOn.read(stored) or (training_keys(ensemble.manifest, fold) if knows_all else None))
-    tensors |= joined_tensors(trained_on)
+            record = TrainedOn.read(stored)
+            if not record.clips:  # a run of an older release has no record, but its study knows its clips
+                record = training_record(ensemble.manifest, fold, as_version1)
+            records.append(record)
+    tensors |= TrainedOn.joined(records).tensors()
     for system in systems:
         committees = [[run_name(member.name, fold) for member in system.members] for fold in system.folds]
         forest = (system.calibrates or system.name) if system.forest else None

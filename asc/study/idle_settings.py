@@ -23,6 +23,7 @@ def idle_settings(typed: Iterable[str], runs: Sequence[RunSettings], own_folds: 
         ("module.teacher_share", first.module.get("teachers"), "only asc distill has teachers"),
         ("module.temperature", first.module.get("teachers", True), "only asc distill has teachers"),
         *((name, not solved, "a probe is solved, not trained") for name in _TRAINING),
+        ("same_groups", first.seen_by, "it is for init_from and seen_by"),
         ("data.folds", not own_folds, "the corpus has folds of its own"),
         ("data.mirror", not first.data.get("root"), "nothing is downloaded for data.root"),
         ("trainer.enable_checkpointing", False, "a run keeps its own; for more, add a ModelCheckpoint to callbacks"),

@@ -97,6 +97,7 @@ class RunSettings(Section):
     seed: NonNegativeInt
     init_from: Path | None
     seen_by: Path | None
+    same_groups: bool | None
     channels: Literal[1, 2, 4]
     cropping: bool
     crop: Window | None

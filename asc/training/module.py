@@ -18,10 +18,10 @@ from torchmetrics import MeanMetric
 
 from asc.components import Spec, build
 from asc.data.datamodule import SceneDataModule
-from asc.data.seen import training_keys
+from asc.data.seen import training_record
 from asc.errors import AscError
 from asc.inference.model_file import filed_under, save_classifier, stored_weights
-from asc.inference.trained_on import TrainedOn, joined_tensors
+from asc.inference.trained_on import TrainedOn
 from asc.models.akcnn import AKCNN
 from asc.models.classifier import Classifier, ModelSpec
 from asc.models.graph import GraphNetwork, trace
@@ -96,7 +96,7 @@ class SceneModule(LightningModule):
         self._traced: tuple[Spec, dict[str, Tensor]] | None = None
         self._encoder_weights: dict[str, Tensor] | None = None  # of the front end, which belongs to the data
         self._is_ready = self._is_final = self._synthetic = False
-        self._trained_on: dict[str, TrainedOn | None] = {}  # by a corpus's fingerprint and a fold
+        self._trained_on: dict[str, TrainedOn] = {}  # by a corpus's fingerprint and a fold
         self._objects_not_given: list[str] = []  # parts that a checkpoint could not keep
 
     def forward(self, features: Tensor) -> Tensor:
@@ -123,7 +123,7 @@ class SceneModule(LightningModule):
             raise AscError("A checkpoint does not hold the encoders. Run trainer.validate(module, data), then save.")
         weights = stored_weights(self.classifier, stored_as) | constants
         tensors = filed_under(name, weights) | (self._encoder_weights or {})
-        tensors |= joined_tensors(self._trained_on.values() or [None])
+        tensors |= TrainedOn.joined(self._trained_on.values() or [TrainedOn()]).tensors()
         data = getattr(self._trainer, "datamodule", None)
         if isinstance(data, SceneDataModule) and _name_of(data) in self._trained_on:
             tensors |= novelty_tensors(name, data)
@@ -269,7 +269,7 @@ class SceneModule(LightningModule):
             checkpoint["state_dict"] = self.state_dict()
         facts: dict[str, Any] = {"labels": self.labels, "synthetic": self._synthetic, "is_final": self._is_final}
         facts["trained_on"] = sorted(self._trained_on)
-        facts["clips"] = {name: one.tensors() for name, one in self._trained_on.items() if one}
+        facts["clips"] = {name: one.tensors() for name, one in self._trained_on.items()}
         facts["objects"] = [name for name in self._given if name not in (*self.hparams, "network")]
         checkpoint["asc"] = facts | {"spec": self.classifier.spec.model_dump(), "average": vars(self._average)}
         if not self.classifier.spec.network:
@@ -325,9 +325,9 @@ class SceneModule(LightningModule):
         for name in self._objects_not_given:
             logger.warning(f"The checkpoint was trained with its own {name}. Unless you gave it again, it is not used.")
         self.build_loss(np.bincount(data.manifest.targets[data.train_clips], minlength=len(self.labels)).tolist())
-        self._trained_on[_name_of(data)] = training_keys(data.manifest, data.fold)
-        if self.earlier or data.corpus.seen:
-            self._trained_on["earlier"] = self.earlier.trained_on if self.earlier else data.corpus.seen
+        self._trained_on[_name_of(data)] = training_record(data.manifest, data.fold, data.corpus.index.as_version1)
+        if data.corpus.seen:
+            self._trained_on["earlier"] = data.corpus.seen.trained_on
         # Summed in place and logged once: logging each step would cost a GPU several percent.
         self._loss_sum, self._batches = torch.zeros((), device=data.table.device), 0
         # A layer that the user has put into evaluation mode is frozen, and keeps its statistics.

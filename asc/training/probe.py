@@ -64,7 +64,7 @@ class ProbeModule(SceneModule):
         sample = np.sort(np.random.default_rng(0).permutation(clips)[:_MOST_CLIPS_FOR_CHOOSING])
         inputs, labels = self._rows(*next(iter(replace(data.whole_clips(sample), batch_size=len(sample)))))
         groups = torch.as_tensor(manifest.group_numbers[sample], device=self.device)
-        unseen = torch.as_tensor(manifest.fold_numbers[sample] < manifest.folds, device=self.device)
+        unseen = torch.as_tensor(~np.isin(sample, manifest.known_before), device=self.device)
         judged = unseen if self.earlier else torch.ones_like(unseen)
         self.penalty, scale = choose_penalty(inputs, labels, groups, self.penalties, inputs @ start, judged)
 

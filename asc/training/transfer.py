@@ -7,7 +7,6 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from asc.errors import AscError, some_of
-from asc.inference.trained_on import TrainedOn
 from asc.models.classifier import Classifier, ModelSpec
 
 logger = logging.getLogger(__name__)
@@ -19,7 +18,6 @@ class EarlierModel(NamedTuple):
     spec: ModelSpec
     weights: dict[str, Tensor]
     labels: list[str]
-    trained_on: TrainedOn | None
 
     def copy_into(self, classifier: Classifier, labels: Sequence[str]) -> None:
         """Its normalisation and network. In the last layer, a class keeps its row by name; a new one stays fresh."""

@@ -8,11 +8,13 @@ from asc.components import Spec, build
 from asc.data.corpora.base import NotDownloaded
 from asc.data.corpus_features import CorpusFeatures
 from asc.data.index import CorpusIndex, index_corpus
+from asc.data.seen import Seen
 from asc.errors import AscError
 from asc.files import fingerprint
+from asc.inference.model_file import read_model_file
+from asc.inference.trained_on import TrainedOn
 from asc.text import command, counted
 from asc.workflows.config import key_of
-from asc.workflows.init_from import read_trained_on
 from asc.workflows.sweep import Job
 
 logger = logging.getLogger(__name__)
@@ -31,7 +33,7 @@ class Corpora:
     def of(self, job: Job, features: Spec | None = None, modes: Collection[int] = ()) -> CorpusFeatures:
         """A job's corpus in its own features, or in these features and channel modes."""
         settings = job.settings
-        name = fingerprint([settings.data, job.version, str(settings.seen_by)])
+        name = fingerprint([settings.data, job.version, str(settings.seen_by), settings.same_groups])
         if name not in self._indices:
             with advising_download(job.overrides):
                 self._indices[name] = index_corpus(build("data", settings.data), as_version1=job.version == 1)
@@ -40,7 +42,9 @@ class Corpora:
         modes = sorted(set(modes or [*settings.experiment.layouts, settings.channels]))
         key = fingerprint([name, features, modes])
         if key not in self._features:
-            seen = read_trained_on(settings.seen_by) if settings.seen_by else None
+            seen = None
+            if settings.seen_by:
+                seen = Seen(TrainedOn.read(read_model_file(settings.seen_by)[1]), settings.same_groups is not False)
             self._features[key] = CorpusFeatures(index, features, modes, seen)
         for other in self._features.keys() - {key}:
             self._features[other].release()

@@ -7,16 +7,14 @@ from itertools import groupby
 import numpy as np
 
 from asc.audio.channels import pick
-from asc.audio.decoder import AudioFile
-from asc.audio.windows import cut_spans
 from asc.data import checks
 from asc.data.corpora.base import Corpus
-from asc.data.decoding import ClipDigest, digested
+from asc.data.decoding import ClipDigest, digested, read_clips
 from asc.data.index import CorpusIndex
 from asc.data.manifest import Clip
 from asc.errors import AscError, some_of
 from asc.inference.predictor import Predictor
-from asc.inference.trained_on import TrainedOn, hashed
+from asc.inference.trained_on import hashed
 from asc.progress import progress
 from asc.report.recordings import index_recordings, muted
 
@@ -50,9 +48,7 @@ def _channels_to_pick(index: CorpusIndex, picked: list[int] | None) -> list[int]
     return None if lacking else picked
 
 
-def classify_clips(
-    model: Predictor, system: str, index: CorpusIndex, trained_on: TrainedOn
-) -> tuple[list[ClipDigest], np.ndarray]:
+def classify_clips(model: Predictor, system: str, index: CorpusIndex) -> tuple[list[ClipDigest], np.ndarray]:
     """Each clip's digest, and its probabilities, (clips, classes). Those of silent and training clips are NaN."""
     digests: dict[int, ClipDigest] = {}
     probabilities = np.full((len(index.clips), len(model.labels)), np.nan)
@@ -69,7 +65,7 @@ def classify_clips(
             clip = index.clips[number]
             _, found = digested(index, clip, samples)
             digests[number] = found
-            if not found.silent and hashed(found.digest) not in trained_on.clips:
+            if not found.silent and hashed(found.digest) not in model.trained_on.clips:
                 waiting.append(number)
                 yield pick(samples, picked, clip.path)
             advance(1)
@@ -86,13 +82,19 @@ def classify_clips(
     return [digests[number] for number in range(len(index.clips))], probabilities
 
 
+def holds_training_audio(model: Predictor, corpus: Corpus, recordings: Sequence[Clip]) -> bool:
+    """Whether the model has trained on any clip of these recordings."""
+    index = index_for(corpus, recordings, model)
+    clips = _read(index, range(len(index.clips)))
+    digests = (digested(index, index.clips[number], samples)[1].digest for number, samples in clips)
+    return any(hashed(digest) in model.trained_on.clips for digest in digests)
+
+
 def _read(index: CorpusIndex, numbers: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
     """These clips, in one pass over each file. A file that cannot be read adds to the index's problems."""
-    for path, of_file in groupby(numbers, lambda number: index.clips[number].path):
-        ordered = sorted(of_file, key=lambda number: index.clips[number].span)
-        try:
-            with AudioFile(path) as file:
-                spans = [index.clips[number].span for number in ordered]
-                yield from zip(ordered, cut_spans(file.blocks(), spans), strict=True)
-        except AscError as error:
-            index.problems.append(checks.located(index.clips[ordered[0]], str(error)))
+    for _, of_file in groupby(numbers, lambda number: index.clips[number].path):
+        for number, samples in read_clips(index, list(of_file)):
+            if isinstance(samples, AscError):
+                index.problems.append(checks.located(index.clips[number], str(samples)))
+            else:
+                yield number, samples

@@ -95,7 +95,8 @@ class Distillation:
         if members.studies[0].version != FORMAT_VERSION:
             base.append(f"study_version={members.studies[0].version}")
         if seen_by := members.members[0].first_run.settings.get("seen_by"):
-            base.append(as_override("seen_by", Path(seen_by)))
+            same_groups = members.members[0].first_run.settings["same_groups"]
+            base += [as_override("seen_by", Path(seen_by)), as_override("same_groups", same_groups)]
         if self.settings.out:
             base.append(f"study={self.settings.out}")
         base = [item for item in base if key_of(item) not in map(key_of, typed)]

@@ -126,6 +126,8 @@ def ensemble(composer: Composer) -> Results:
     wandb_settings = checked(Tracking, tracking, "wandb.")
 
     systems = plan_systems(members)
+    if len(members.manifest.known_before) and len(members.unjudged_classes):  # its score would flatter such a forest
+        systems = [system for system in systems if not system.uses_forest]
     if len({member.folds for member in members.members}) > 1:
         logger.info("The fold=all models form a system of their own; only models on the same folds can share a forest.")
     with progress("Fitting the systems", len(systems)) as advance:

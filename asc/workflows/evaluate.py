@@ -20,7 +20,6 @@ from asc.evaluation.overlap import Overlap, find_overlap
 from asc.files import class_columns, file_checksum, fingerprint, shown
 from asc.inference.model_file import Description
 from asc.inference.predictor import Predictor
-from asc.inference.trained_on import TrainedOn
 from asc.outputs import Outputs
 from asc.report.page import render_report
 from asc.report.players import AudioMode, make_players
@@ -28,10 +27,11 @@ from asc.report.results import evaluation_results
 from asc.report.suspects import SUSPECTS_FILE, suspect_rows
 from asc.report.wording import LEFT_OUT, left_out
 from asc.study.folder import OUTPUTS
+from asc.study.sources import SOURCES_FILE
 from asc.text import command, counted
 from asc.workflows.config import Composer, checked, key_of, plain
 from asc.workflows.corpora import advising_download
-from asc.workflows.corpus_predictions import classify_clips, index_for
+from asc.workflows.corpus_predictions import classify_clips, holds_training_audio, index_for
 from asc.workflows.ensemble import Results, as_csv, as_json, refuse_run, summarise
 from asc.workflows.sweep import folder_name
 
@@ -75,25 +75,31 @@ def evaluate(model: Predictor, settings: EvaluateSettings, overrides: Sequence[s
     name = _name(model, settings.data)
     folder = settings.out or _default_folder(name, model, settings)
     refuse_run(folder, "the evaluation")
+    if (folder / SOURCES_FILE).exists():
+        raise AscError(f"out={shown(folder)} holds an ensemble or a student, which the evaluation would overwrite.")
     inputs = [model.path, *([Path(settings.data["manifest"])] if settings.data.get("manifest") else [])]
     outputs = Outputs("evaluate", [folder / file for file in _FILES], inputs, settings.force, "force=true")
     system = settings.system or model.default_system
 
     corpus: Corpus = build("data", settings.data)
-    recordings, grouping, split = _list_recordings(corpus, settings.split, overrides)
+    labelled, grouping = _list_recordings(corpus, overrides)
+    split = settings.split
+    if split == "auto":
+        split = "test" if any(recording.split == "test" for recording in labelled) else "all"
+    recordings = [recording for recording in labelled if split in ("all", recording.split)]
+    if not recordings:
+        raise AscError(f"data={corpus.name} has no labelled clips with split={split}.")
     index = index_for(corpus, recordings, model)
     logger.info(f"Model   {shown(model.path)}")
     logger.info(f"Data    {counted(len(index.clips), 'clip')} of {model.clip_seconds:g} s")
-    trained_on = model.trained_on or TrainedOn.of([], [])
-    digests, probabilities = classify_clips(model, system, index, trained_on)
+    digests, probabilities = classify_clips(model, system, index)
 
     clips = [replace(clip, split="test", digest=one.digest) for clip, one in zip(index.clips, digests, strict=True)]
-    overlap = find_overlap(
-        [clip.digest for clip in clips],
-        [clip.group for clip in clips],
-        trained_on,
-        settings.same_groups,
-    )
+    found = [clip.digest for clip in clips], [clip.group for clip in clips], model.trained_on
+    overlap = find_overlap(*found, settings.same_groups)
+    unscored = [one for one in labelled if one.group in overlap.doubtful and split not in ("all", one.split)]
+    if unscored and holds_training_audio(model, corpus, unscored):  # the other split shows that the places are the same
+        overlap = find_overlap(*found, True)
     reasons = _reasons_to_leave_out(clips, digests, overlap, model.labels)
     scored = [number for number, reason in enumerate(reasons) if not reason]
     if not scored:
@@ -107,7 +113,7 @@ def evaluate(model: Predictor, settings: EvaluateSettings, overrides: Sequence[s
     results = evaluation_results(manifest, system, probabilities[scored])
     results["evaluation"] = {
         "split": split,
-        "knows_training_clips": model.trained_on is not None,
+        "knows_training_clips": model.trained_on.complete,
         "left_out": {reason: reasons.count(reason) for reason in LEFT_OUT},
         "groups_named_as_in_training": overlap.doubtful,
         "labels_only_in_corpus": sorted(set(index.labels) - set(model.labels)),
@@ -142,8 +148,8 @@ def _default_folder(name: str, model: Predictor, settings: EvaluateSettings) -> 
     return OUTPUTS.resolve() / "evaluations" / f"{folder_name(name.split(), {})}-{checksum}"
 
 
-def _list_recordings(corpus: Corpus, split: Split, overrides: Sequence[str]) -> tuple[list[Clip], Grouping, Split]:
-    """The labelled recordings of a split, with their groups, and the split that "auto" stands for."""
+def _list_recordings(corpus: Corpus, overrides: Sequence[str]) -> tuple[list[Clip], Grouping]:
+    """The labelled recordings, with their groups."""
     problems: list[str] = []
     with advising_download(overrides):
         recordings = corpus.recordings(problems)
@@ -151,14 +157,7 @@ def _list_recordings(corpus: Corpus, split: Split, overrides: Sequence[str]) -> 
     recordings = sorted((replace(one, fold=0) for one in recordings), key=lambda one: one.filename)
     grouping = corpus.group(recordings, problems, not problems)
     refuse_any(problems, f"data={corpus.name}")
-
-    labelled = [recording for recording in recordings if recording.label]
-    if split == "auto":
-        split = "test" if any(recording.split == "test" for recording in labelled) else "all"
-    chosen = [recording for recording in labelled if split in ("all", recording.split)]
-    if not chosen:
-        raise AscError(f"data={corpus.name} has no labelled clips with split={split}.")
-    return chosen, grouping, split
+    return [recording for recording in recordings if recording.label], grouping
 
 
 def _reasons_to_leave_out(

@@ -21,7 +21,6 @@ from asc.data.corpus_features import CorpusFeatures
 from asc.data.datamodule import SceneDataModule
 from asc.errors import AscError
 from asc.inference.model_file import read_model_file, weights_of
-from asc.inference.trained_on import TrainedOn
 from asc.study.folder import Study
 from asc.study.recorder import DurableCheckpointIO
 from asc.study.settings import RunSettings
@@ -94,7 +93,7 @@ def make_module(settings: RunSettings) -> SceneModule:
         description, tensors = read_model_file(settings.init_from)
         name = choose_model(description.models, settings)
         weights = weights_of(name, tensors)
-        module.earlier = EarlierModel(description.models[name], weights, description.labels, TrainedOn.read(tensors))
+        module.earlier = EarlierModel(description.models[name], weights, description.labels)
     return module
 
 

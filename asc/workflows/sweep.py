@@ -89,7 +89,7 @@ class Sweep:
         if settings.init_from or settings.seen_by:
             from asc.workflows.init_from import with_earlier_model  # it imports torch
 
-            settings = with_earlier_model(settings, typed)
+            settings = with_earlier_model(settings, [key for key in typed if self.names(key)])
         if run := study.run_with_work(settings.name):
             settings = with_earlier_defaults(settings, run.settings, typed)
         settings.study = study.folder

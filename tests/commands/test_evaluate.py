@@ -154,3 +154,13 @@ def test_bad_input_is_named(trained, model, shell, tmp_path):
     refuses("force=true", [good], out=".")
     with pytest.raises(asc.AscError, match="is an input"):
         model.evaluate(write_rows(tmp_path / "predictions.csv", [good]), out=".", overrides={"force": True})
+
+
+def test_a_test_split_of_the_training_places_is_left_out(trained, tmp_path):
+    takes = []
+    for number, row in enumerate(trained.rows):
+        path = write_audio(tmp_path / f"{number}.wav", sound(number, 0.6, HERTZ[row["label"]], 3))
+        takes.append(row | {"filename": path, "split": "test", "fold": ""})
+    corpus = write_rows(tmp_path / "list.csv", [*(row | {"split": "train"} for row in trained.rows), *takes])
+    results = asc.load(trained.model, device="cpu").evaluate(corpus, out=tmp_path / "out").raw
+    assert results["clips"] == results["evaluation"]["left_out"]["trained_group"] == len(takes) // 2

@@ -99,13 +99,47 @@ def test_mistakes_are_named(earlier):
     assert "network.width=8" in earlier.refuses("train", *settings, "experiment=modern", "network.width=16")
     same_clips = [*listed(earlier.folder / "corpus/list.csv"), *RECIPES["probe"], "init_from=probe"]
     assert "Choose from fold=all" in earlier.refuses("train", *same_clips, "seen_by=null")
+    assert "clips of 0.6 s" in earlier.refuses("train", *same_clips, "data.clip_seconds=1")
 
 
-def test_a_released_model_needs_its_ensemble_made_again(shell):
+def test_one_new_class_does_not_take_over_the_ensemble(earlier):
+    """Only its clips are out of fold, so a forest would learn to answer nothing else."""
+    rows = [row | {"label": "coach"} for row in earlier.new if row["label"] == "bus"]
+    coach = write_rows(earlier.folder / "corpus/coach.csv", [*earlier.old, *rows])
+    options = {"init_from": earlier.folder / "probe", "wandb.mode": "disabled"}
+    study = asc.fit(
+        coach, experiment="probe", overrides=options | {"encoder": ["bands"]}, study=earlier.folder / "coach"
+    )
+    results = study.ensemble()
+    assert [row["system"] for row in results.systems] == ["1models-4folds_avg"]
+    assert "says nothing about bus, park, tram" in " ".join(results.cautions)
+
+
+def test_clips_are_cut_as_before_and_places_are_known_by_name(shell):
+    old = read_rows(corpus := write_corpus(shell.folder / "corpus", test_places=0))
+    recipe = [*RECIPES["probe"], "wandb.mode=disabled"]
+    own = ["data.pick_channels=[1]", "data.clip_seconds=0.4", "data.max_frequency=4000"]
+    shell.ok("train", *listed(corpus), *recipe, *own, "fold=all", "study=old")
+    renamed = write_rows(corpus.parent / "renamed.csv", [row | {"group": f"x{row['group']}"} for row in old])
+    for setting in ("seen_by", "init_from"):
+        printed = shell.ok("train", *listed(renamed), *recipe, f"{setting}=old", "fold=all", f"study={setting}").err
+        assert "only the other 0 can" in printed
+    assert (
+        next(iter(asc.load(shell.folder / "init_from").description.models.values())).features["max_frequency"] == 4000
+    )
+
+    for number, row in enumerate(old):
+        write_audio(corpus.parent / row["filename"], sound(number))
+    assert "same_groups=false" in shell.refuses("train", *listed(corpus), *recipe, "init_from=old")
+    assert "other 36 can" in shell.ok("train", *listed(corpus), *recipe, "init_from=old", "same_groups=false").err
+
+
+def test_a_released_model_cannot_vouch_for_its_lossy_files_and_its_heirs_say_so(shell):
     write_recordings(shell.folder / "recordings")
-    shutil.copytree(ROOT / "tests/released/0.2.0/residual", shell.folder / "old")
-    settings = ["data=custom", "data.root=recordings", *RECIPES["modern"], "init_from=old", "fold=all"]
-    (shell.folder / "recordings/tram/walk.ogg").unlink()  # since then, its channels count as one
-    assert "does not record which clips" in shell.refuses("train", *settings)
+    shutil.copytree(ROOT / "tests/released/0.2.0/yang", shell.folder / "old")
     shell.ok("ensemble", "study=old", "forest.trees=3")
-    assert "The earlier model has trained on" in shell.ok("train", *settings, "trainer.max_epochs=1").err
+    settings = ["-m", "data=custom", "data.root=recordings", "init_from=old", "fold=all", "trainer.max_epochs=1"]
+    assert "does not record all the clips" in shell.refuses("train", *settings)
+    assert "may be too high" in shell.ok("train", *settings, "seen_by=null", "study=new").err
+    record = asc.load(shell.folder / "new", device="cpu").trained_on
+    assert len(record.clips) > 26 and not record.complete
