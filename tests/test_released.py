@@ -93,6 +93,15 @@ def test_a_study_takes_more_runs_with_the_defaults_that_it_began_with(shell):
         before, after = ({key: value for key, value in one.items() if key.startswith(section)} for one in (old, new))
         assert before == after
     assert "features.keep_level" in shell.refuses("train", *command_of(study), "features.keep_level=false")
+    Study(study).check_settings(job_of([*command_of(study), "channels=2", "features.keep_level=true"]).settings)
+
+
+def test_a_default_folder_is_found_although_its_setting_has_become_the_default(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    typed = ["experiment=modern", "augment.band_shift.most=0"]
+    assert job_of(typed).study.name == "demo-modern"
+    shutil.copytree(RELEASED / "residual", "outputs/demo-modern-augment.band_shift.most-0")
+    assert job_of(typed).study.name == "demo-modern-augment.band_shift.most-0"
 
 
 def test_a_study_keeps_its_folds_and_band_takes_more_runs_and_teaches(shell):

@@ -15,7 +15,7 @@ from asc.data.index import CorpusIndex
 from asc.data.manifest import Clip, Manifest
 from asc.data.seen import Seen
 from asc.errors import AscError, some_of
-from asc.features.base import pretrained_front_end
+from asc.features.base import FrontEnd, pretrained_front_end
 from asc.features.cache import FeatureStore
 from asc.text import counted
 from asc.user_code import code_checksums
@@ -33,11 +33,19 @@ class CorpusFeatures:
         features: The front end's settings.
         modes: The channel modes to cache together: any of 1, 2 and 4.
         seen: What an earlier model has trained on. Those groups are trained on, and never scored.
+        front_end: One with a model file's weights. By default it is built from `features`.
     """
 
-    def __init__(self, index: CorpusIndex, features: Spec, modes: Collection[int], seen: Seen | None = None) -> None:
+    def __init__(
+        self,
+        index: CorpusIndex,
+        features: Spec,
+        modes: Collection[int],
+        seen: Seen | None = None,
+        front_end: FrontEnd | None = None,
+    ) -> None:
         self.index, self.features, self.seen = index, features, seen
-        self.front_end = pretrained_front_end(features)
+        self.front_end = front_end or pretrained_front_end(features)
         self.front_end.check_length(index.clip_seconds)
         self.frames = self.front_end.frames(index.clip_seconds)
         own_code = code_checksums(features)  # a user's front end may depend on anything in its settings and code

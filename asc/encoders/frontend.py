@@ -82,7 +82,7 @@ class EmbeddingFrontEnd(FrontEnd):
                     raise ValueError("its embedding has another size")
             except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError) as error:
                 raise AscError(f"The encoder {name} cannot be rebuilt from this model file: {error}") from error
-        self.encoder_specs = dict(specs)
+        self.encoder_specs, self.bands = dict(specs), sum(spec.dimensions for spec in specs.values())
 
     def stored_weights(self) -> dict[str, Tensor]:
         """What `load_pretrained` took, under the names that it has in a model file."""

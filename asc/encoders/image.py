@@ -2,9 +2,10 @@
 
 import math
 from pathlib import Path
+from typing import Annotated
 
 import torch
-from pydantic import PositiveInt, validate_call
+from pydantic import Field, PositiveInt, validate_call
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -32,7 +33,7 @@ class ImageEncoder(Encoder):
         self,
         *,
         backbone: str,
-        stages: list[int],
+        stages: Annotated[list[int], Field(min_length=1)],
         weights: Path | None = None,
         tile: PositiveInt = 128,
         stretch: bool = False,

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from asc.audio.waveform import fit_length, resample
 from asc.components import Spec, build
+from asc.tensors import part
 
 CHANNEL_MODES = (1, 2, 4)
 """Mono; left and right; primary left and right, then ambient left and right."""
@@ -89,6 +90,13 @@ class FrontEnd(nn.Module):
         """The weights, under the names that they have in a model file."""
         return {}
 
+    def encoder_sizes(self) -> dict[str, int]:
+        """The bytes of each encoder's weights, by their checksum."""
+        return {
+            spec.checksum: sum(one.nbytes for one in part(self.stored_weights(), f"encoders/{spec.checksum}/").values())
+            for spec in self.encoder_specs.values()
+        }
+
     def multiply_adds(self, seconds: float) -> int:
         """The encoders' MACs for one channel of a clip of this length."""
         return 0
@@ -99,4 +107,12 @@ def pretrained_front_end(features: Spec) -> FrontEnd:
     with torch.random.fork_rng([]):  # building draws weights, which should not disturb the caller's stream
         front_end = build("features", features)
         front_end.load_pretrained()
+    return front_end
+
+
+def restored_front_end(features: Spec, encoders: Mapping[str, EncoderSpec], tensors: Mapping[str, Tensor]) -> FrontEnd:
+    """The same with the weights of a model file, and so without any download."""
+    with torch.random.fork_rng([]):
+        front_end = build("features", features)
+        front_end.restore(encoders, tensors)
     return front_end

@@ -31,5 +31,5 @@ def cost_of(classifier: Classifier, stored: Mapping[str, Tensor]) -> Cost:
 
 def encoder_cost(spec: ModelSpec, front_end: FrontEnd) -> Cost:
     """Of a model's frozen encoders, which all the models of a study share."""
-    weight_bytes = sum(tensor.nbytes for tensor in front_end.stored_weights().values())
+    weight_bytes = sum(front_end.encoder_sizes().values())
     return Cost(weight_bytes, round(spec.channels * front_end.multiply_adds(spec.clip_seconds) / spec.clip_seconds))

@@ -8,15 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from asc.components import build
 from asc.errors import AscError
-from asc.features.base import FrontEnd
+from asc.features.base import restored_front_end
 from asc.files import fingerprint
 from asc.inference.forest import Forest
 from asc.inference.model import InferenceModel
 from asc.inference.model_file import Combination, Description, weights_of
 from asc.inference.novelty import NoveltyDetector
-from asc.models.classifier import ModelSpec
 from asc.tensors import part
 
 _LEAST_PROBABILITY = 1e-6  # a forest gives zeros, which no temperature could raise
@@ -46,7 +44,9 @@ class Engine:
             for name, model in description.models.items()
         }
         users = {self._front_end_of[name]: model for name, model in description.models.items()}
-        self._front_ends = {key: self._build_front_end(model) for key, model in users.items()}
+        self._front_ends = {
+            key: restored_front_end(model.features, model.encoders, tensors).to(device) for key, model in users.items()
+        }
         self._forests = {
             system.forest: self._read_forest(system) for system in description.systems.values() if system.forest
         }
@@ -109,12 +109,6 @@ class Engine:
         else:
             combined = self._forests[system.forest].predict_proba(votes.reshape(len(votes), -1)).mean(0)
         return combined if system.temperature == 1 else tempered(combined, system.temperature)
-
-    def _build_front_end(self, model: ModelSpec) -> FrontEnd:
-        with torch.random.fork_rng([]):  # building draws weights, which should not disturb the caller's stream
-            front_end: FrontEnd = build("features", model.features)
-            front_end.restore(model.encoders, self._tensors)
-        return front_end.to(self.device)
 
     def _network(self, name: str) -> InferenceModel:
         with self._building:

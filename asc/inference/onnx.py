@@ -60,12 +60,12 @@ def export_onnx(model_file: Path, run: str | None, trust: bool) -> tuple[bytes, 
     """The graph, once onnxruntime has reproduced the model with it, and how to call it."""
     require_extra("onnx", "ONNX export", "onnx", "onnxscript", "onnxruntime")
     description, tensors = read_for_use(model_file, trust)
+    if all(spec.encoders for name, spec in description.models.items() if name == run or run not in description.models):
+        raise AscError("A probe cannot be exported as ONNX. For a small model that can, distil it: asc distill.")
     if run is None and len(description.models) == 1:
         [run] = description.models
     if run not in description.models:
         raise AscError(f"ONNX export takes a single model. Choose with --run from {some_of(description.models, 48)}.")
-    if description.models[run].encoders:
-        raise AscError("A probe cannot be exported as ONNX. For a small model that can, distil it: asc distill.")
 
     model = WaveformClassifier(frozen(description.models[run], weights_of(run, tensors))).eval()
     example = 0.05 * torch.randn(2, 2, 3 * model.length, generator=torch.Generator().manual_seed(0))

@@ -8,7 +8,7 @@ from typing import Any
 from asc.study.settings import RunSettings
 
 # Up to 0.3.0, for `modern` and the recipes that build on it. None means that there was no such setting.
-_EARLIER: dict[str, Any] = {
+EARLIER_DEFAULTS: dict[str, Any] = {
     "features.keep_level": None,
     "features.n_fft": 2048,
     "features.mel_scale": "slaney",
@@ -16,12 +16,19 @@ _EARLIER: dict[str, Any] = {
 }
 
 
+def has_earlier_defaults(stored: Mapping[str, Any]) -> bool:
+    """Whether a run's flat settings are from before 0.4.0, which brought `init_from`."""
+    return "init_from" not in stored
+
+
 def with_earlier_defaults(settings: RunSettings, stored: Mapping[str, Any], typed: Collection[str]) -> RunSettings:
     """`stored` are the flat settings of one of the study's runs. What the user has typed is never replaced."""
-    if "features.keep_level" in stored or "features.keep_level" not in settings.flat:
+    if not has_earlier_defaults(stored):
         return settings
+    if settings.flat.get("features.keep_level"):  # that is what its absence meant
+        typed = set(typed) - {"features.keep_level"}
     tree = settings.model_dump()
-    for setting, earlier in _EARLIER.items():
+    for setting, earlier in EARLIER_DEFAULTS.items():
         if setting in settings.flat and setting not in typed and stored.get(setting) == earlier:
             *sections, name = setting.split(".")
             section = reduce(getitem, sections, tree)

@@ -51,11 +51,12 @@ def cost_together(members: Sequence[StoredMember], folds: int = 1) -> Cost | Non
     networks = [member.cost for member in members if member.cost]
     if len(networks) < len(members):
         return None
-    stored, passes = {}, {}
+    stored: dict[str, int] = {}
+    passes = {}
     for run in (member.first_run for member in members):
         if encoders := run.record.encoder_cost:
             features = [(key, str(value)) for key, value in run.settings.items() if key.startswith("features.")]
-            stored[tuple(item for item in features if ".encoders." in item[0])] = encoders["weight_bytes"]
+            stored |= run.record.encoders or {}
             passes[*features, run.settings["channels"]] = encoders["multiply_adds"]
     weight_bytes = folds * sum(cost.weight_bytes for cost in networks) + sum(stored.values())
     return Cost(weight_bytes, folds * sum(cost.multiply_adds for cost in networks) + sum(passes.values()))

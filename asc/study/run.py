@@ -38,6 +38,7 @@ class RunRecord:
     versions: dict[str, str] = field(repr=False)
     cost: dict[str, int] | None = field(repr=False)  # runs of 0.1.0 have none
     encoder_cost: dict[str, int] | None = field(repr=False)  # of frozen encoders, beside `cost`
+    encoders: dict[str, int] | None = field(repr=False)  # the bytes of each, by the checksum of its weights
 
 
 class Run:
@@ -91,7 +92,7 @@ class Run:
             facts = {
                 key: stored[key] for key in ("member", "fold", "seconds", "axes", "hardware", "precision", "versions")
             }
-            costs = {key: stored.get(key) for key in ("cost", "encoder_cost")}
+            costs = {key: stored.get(key) for key in ("cost", "encoder_cost", "encoders")}
             return RunRecord(name=self.name, path=self.folder, **costs, **scores, **facts)
         except (OSError, ValueError, KeyError) as error:
             raise self._damaged("run.json", "cannot be read") from error

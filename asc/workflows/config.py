@@ -96,9 +96,11 @@ class Composer:
         return " ".join(filter(None, [message.partition("\n\n")[0], str(error.__cause__ or "").partition("\n")[0]]))
 
     def _advice(self, setting: str, overrides: Sequence[str]) -> str:
+        if setting == "encoder":
+            return " It is for experiment=probe."
         with configs() as instance:
             groups = instance.config_loader.list_groups("")
-        choices = [override for override in overrides if key_of(override) in groups and "," not in override]
+        choices = [item for item in overrides if key_of(item) in set(groups) - {setting} and "," not in item]
         known = [*groups, *flatten(plain(self.compose(choices)))]
         if setting.startswith(READING_SETTINGS) and "data=custom" not in overrides:
             return " Name the corpus too, as in data=custom."
@@ -190,7 +192,10 @@ def _literal_path(override: str) -> str:
     key, equals, value = override.partition("=")
     if key.startswith(_TEXTS) and not _READABLE.fullmatch(value):
         return f"{key}={quoted(value)}"
-    if key.lstrip("+") not in _PATHS or not equals or value == "null" or "${" in value:
+    is_path = key.lstrip("+") in _PATHS
+    if kind := re.fullmatch(r"\+*features\.encoders\.\w+\.(weights|model)", key):  # a model may be a name on the hub
+        is_path = kind[1] == "weights" or os.path.isdir(os.path.expanduser(value))
+    if not is_path or not equals or value == "null" or "${" in value:
         return override
     if not value:
         raise AscError(f"{key}= needs a path.")

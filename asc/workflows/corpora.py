@@ -3,13 +3,15 @@
 import logging
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
-from asc.components import Spec, build
+from asc.components import build
 from asc.data.corpora.base import NotDownloaded
 from asc.data.corpus_features import CorpusFeatures
 from asc.data.index import CorpusIndex, index_corpus
 from asc.data.seen import Seen
 from asc.errors import AscError
+from asc.features.base import restored_front_end
 from asc.files import fingerprint
 from asc.inference.model_file import read_model_file
 from asc.inference.trained_on import TrainedOn
@@ -30,22 +32,26 @@ class Corpora:
     def __reduce__(self) -> tuple[type["Corpora"], tuple[()]]:
         return Corpora, ()  # another process reads for itself
 
-    def of(self, job: Job, features: Spec | None = None, modes: Collection[int] = ()) -> CorpusFeatures:
-        """A job's corpus in its own features, or in these features and channel modes."""
+    def of(self, job: Job, model_file: Path | None = None, modes: Collection[int] = ()) -> CorpusFeatures:
+        """A job's corpus in its own features, or in these channel modes of a run's model, which has been checked."""
         settings = job.settings
         name = fingerprint([settings.data, job.version, str(settings.seen_by), settings.same_groups])
         if name not in self._indices:
             with advising_download(job.overrides):
                 self._indices[name] = index_corpus(build("data", settings.data), as_version1=job.version == 1)
         index = self._indices[name]
-        features = features or index.band_limited(settings.features)
+        features, encoders = index.band_limited(settings.features), None
+        if model_file:
+            description, tensors = read_model_file(model_file)
+            [(features, encoders)] = [(spec.features, spec.encoders) for spec in description.models.values()]
         modes = sorted(set(modes or [*settings.experiment.layouts, settings.channels]))
-        key = fingerprint([name, features, modes])
+        key = fingerprint([name, features, modes, str(encoders or "")])
         if key not in self._features:
             seen = None
             if settings.seen_by:
                 seen = Seen(TrainedOn.read(read_model_file(settings.seen_by)[1]), settings.same_groups is not False)
-            self._features[key] = CorpusFeatures(index, features, modes, seen)
+            front_end = restored_front_end(features, encoders, tensors) if encoders else None
+            self._features[key] = CorpusFeatures(index, features, modes, seen, front_end)
         for other in self._features.keys() - {key}:
             self._features[other].release()
         return self._features[key]

@@ -60,9 +60,8 @@ class StudentSweep(Sweep):
         super().__init__(composer, multirun=True)
         self.home = home
 
-    def default_folder(self, settings: RunSettings, overrides: Sequence[str]) -> Path:
+    def default_folder(self, settings: RunSettings, overrides: Sequence[str], changed: dict[str, Any]) -> Path:
         """The data and the teachers are the study's, so they are not named."""
-        changed = self.changes(settings, overrides)
         own = {key: value for key, value in changed.items() if not key.startswith(("data.", "module.teachers"))}
         return self.home / folder_name([settings.experiment.name], own)
 

@@ -16,7 +16,7 @@ from asc.errors import AscError
 from asc.evaluation.stacking import ForestSettings
 from asc.evaluation.suspects import held_out_probabilities
 from asc.evaluation.systems import calibrated, default_system, fit_system, plan_systems
-from asc.files import print_csv, shown
+from asc.files import fingerprint, print_csv, shown
 from asc.outputs import Outputs
 from asc.progress import progress
 from asc.report.dashboard import log_ensemble
@@ -108,7 +108,8 @@ def home_of(members: StudyPredictions) -> Path:
     """Where the ensemble and the students go by default."""
     if len(members.studies) == 1:
         return members.studies[0].folder
-    return OUTPUTS.resolve() / "+".join(study.name for study in members.studies)[:200]
+    name = "+".join(study.name for study in members.studies)
+    return OUTPUTS.resolve() / (name if len(name) <= 200 else f"{name[:200]}-{fingerprint(name)[:6]}")
 
 
 def ensemble(composer: Composer) -> Results:

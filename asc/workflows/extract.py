@@ -1,5 +1,6 @@
 """`asc.extract`: an experiment's features of any recording."""
 
+import json
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -35,14 +36,16 @@ def extract(
         channels: The channel mode: 1 (mono), 2 (left, right) or 4 (primary and ambient pairs).
         experiment: Whose feature settings to use.
         device: Where to compute: "cpu", "cuda" or "cuda:N".
-        **features: Changes to those settings, as in `pae="apes"`.
+        **features: Changes to those settings, as in `pae="apes"`, or for a probe `encoder=["bands"]`.
 
     Returns:
         float32 of shape (channels, frames, bands). A batch adds a first axis.
     """
     if channels not in CHANNEL_MODES:
         raise AscError(f"channels is 1, 2 or 4, not {channels!r}.")
-    front_end = _front_end(experiment, choose_device(str(device)), **features)
+    front_end = _front_end(
+        experiment, choose_device(str(device)), json.dumps(features, default=lambda value: value.item())
+    )
 
     @torch.inference_mode()
     def features_of(source: Audio) -> np.ndarray:
@@ -77,6 +80,8 @@ def _whole(recording: Recording, name: str) -> np.ndarray:
 
 
 @lru_cache(maxsize=8)
-def _front_end(experiment: str, device: torch.device, **changes: Any) -> FrontEnd:
-    settings = Composer("train").compose([as_override("experiment", experiment)])
-    return pretrained_front_end(plain(settings)["features"] | changes).to(device)
+def _front_end(experiment: str, device: torch.device, changes_as_json: str) -> FrontEnd:
+    changes, choices = json.loads(changes_as_json), [as_override("experiment", experiment)]
+    if "encoder" in changes:
+        choices.append(as_override("encoder", np.atleast_1d(changes.pop("encoder")).tolist()))
+    return pretrained_front_end(plain(Composer("train").compose(choices))["features"] | changes).to(device)

@@ -143,6 +143,7 @@ def _score_and_save(
     costs = {"cost": cost_of(classifier, weights)._asdict()}
     if classifier.spec.encoders:
         costs["encoder_cost"] = encoder_cost(classifier.spec, data.corpus.front_end)._asdict()
+        costs["encoders"] = data.corpus.front_end.encoder_sizes()
     else:  # an embedding makes no picture
         write_array(run.example_file, table.gather(table.first_frames[:1], table.frames)[0].cpu().numpy())
     run.write_record(record | {"accuracy": accuracy} | costs | machine)

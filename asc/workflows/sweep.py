@@ -11,7 +11,7 @@ from typing import Any
 
 from asc.errors import AscError
 from asc.files import fingerprint
-from asc.study.earlier_defaults import with_earlier_defaults
+from asc.study.earlier_defaults import EARLIER_DEFAULTS, has_earlier_defaults, with_earlier_defaults
 from asc.study.folder import OUTPUTS, Study
 from asc.study.run import Run
 from asc.study.settings import PATH_SETTINGS, RunSettings
@@ -69,7 +69,7 @@ class Sweep:
             return [self.job(overrides)]
         folds = [item for item in overrides if key_of(item) == "fold"]
         grid = []
-        for choices in _grid([item for item in overrides if item not in folds]):
+        for choices in map(self._without_idle_encoders, _grid([item for item in overrides if item not in folds])):
             sweeper = self.composer.compose(choices).hydra.sweeper
             if not sweeper._target_.endswith(".BasicSweeper"):
                 raise AscError("Sweeps are grids: only Hydra's basic sweeper is supported.")
@@ -81,7 +81,8 @@ class Sweep:
     def job(self, overrides: Sequence[str]) -> Job:
         """The job with exactly these overrides."""
         settings = self.composer.settings(RunSettings, overrides)
-        folder = settings.study or self.default_folder(settings, overrides)
+        folder = settings.study or self._earlier_folder(settings, overrides)
+        folder = folder or self.default_folder(settings, overrides, self.changes(settings, overrides))
         if folder.is_file():
             raise AscError(f"{self.folder_option}={folder} is a file, not a folder.")
         study = Study(folder.resolve(), self.folder_option)
@@ -95,26 +96,49 @@ class Sweep:
         settings.study = study.folder
         return Job(list(overrides), settings, study)
 
-    def default_folder(self, settings: RunSettings, overrides: Sequence[str]) -> Path:
+    def default_folder(self, settings: RunSettings, overrides: Sequence[str], changed: dict[str, Any]) -> Path:
         """Named after the data, the experiment and whatever else was changed."""
         words = [str(settings.data.get("name")), settings.experiment.name]
-        folder = OUTPUTS / folder_name(words, self.changes(settings, overrides))
+        folder = OUTPUTS / folder_name(words, changed)
         if folder not in self._moved:
             self._moved[folder] = None if folder.exists() else _moved_study(settings, overrides, folder_name(words, {}))
         return self._moved[folder] or folder
 
     def changes(self, settings: RunSettings, overrides: Sequence[str]) -> dict[str, Any]:
         """The shared settings that differ from the defaults of the data and the experiment."""
+        return _changes(settings, self._defaults_for(overrides))
+
+    def _defaults_for(self, overrides: Sequence[str]) -> RunSettings:
         choices = tuple(item for item in overrides if key_of(item) in ("data", "experiment", "hydra.searchpath"))
         if choices not in self._defaults:
             self._defaults[choices] = self.composer.settings(RunSettings, choices)
-        changed: dict[str, Any] = {}
-        for key in sorted(settings.differences(self._defaults[choices].flat)):
-            if key.startswith("features.encoders.") and key not in settings.flat:
-                changed[key.split(".")[2]] = "off"  # one word for all the settings of an encoder that is left out
-            else:
-                changed[key] = settings.flat.get(key)
-        return changed
+        return self._defaults[choices]
+
+    def _earlier_folder(self, settings: RunSettings, overrides: Sequence[str]) -> Path | None:
+        """The study that an earlier release named after what differed from its own defaults, if there is one."""
+        earlier = with_earlier_defaults(settings, EARLIER_DEFAULTS, list(map(key_of, overrides)))
+        defaults = with_earlier_defaults(self._defaults_for(overrides), EARLIER_DEFAULTS, [])
+        folder = self.default_folder(earlier, overrides, _changes(earlier, defaults))
+        run = Study(folder).run_with_work(settings.name)
+        return folder if run and has_earlier_defaults(run.settings) else None
+
+    def _without_idle_encoders(self, choices: Sequence[str]) -> list[str]:
+        """In a sweep over experiments, the encoders' settings are for those that have encoders."""
+        others = [item for item in choices if not key_of(item).startswith(("encoder", "features.encoders."))]
+        several = any(key_of(item) == "experiment" and "," in item for item in self.composer.overrides)
+        if several and len(others) < len(choices) and "encoders" not in self.composer.compose(others).features:
+            return others
+        return list(choices)
+
+
+def _changes(settings: RunSettings, defaults: RunSettings) -> dict[str, Any]:
+    changed: dict[str, Any] = {}
+    for key in sorted(settings.differences(defaults.flat)):
+        if key.startswith("features.encoders.") and key not in settings.flat:
+            changed[key.split(".")[2]] = "off"  # one word for all the settings of an encoder that is left out
+        else:
+            changed[key] = settings.flat.get(key)
+    return changed
 
 
 def _grid(overrides: Sequence[str]) -> list[list[str]]:

@@ -74,9 +74,7 @@ class Teachers:
 
         spec, device = teacher.spec, device_of(student.settings)
         modes = [other.spec.channels for other in self.all if other.spec.features == spec.features]
-        corpus, batch_size = corpora.of(student, spec.features, modes), student.settings.batch_size
-        if corpus.front_end.encoder_specs != spec.encoders:
-            raise AscError(f"The encoders' weights have changed since {teacher.run.name} was fitted. Train it again.")
+        corpus, batch_size = corpora.of(student, teacher.run.model_file, modes), student.settings.batch_size
         data = SceneDataModule(corpus, fold="all", channels=spec.channels, batch_size=batch_size, crop=spec.crop)
         data.setup(device=device)
         model = InferenceModel(*read_classifier(teacher.run.model_file, self.trust), device)

@@ -8,6 +8,7 @@ from functools import partial
 
 from asc import hardware
 from asc.data.checks import note_absent_classes
+from asc.data.corpus_features import CorpusFeatures
 from asc.errors import AscError, describe_error, some_of
 from asc.progress import watched_progress
 from asc.study.folder import Study, mark_as_last
@@ -91,15 +92,22 @@ def fitted_to_corpus(sweep: Sweep, job: Job, corpora: Corpora) -> Job:
 
 
 def _in_study_of_its_data(sweep: Sweep, job: Job, corpora: Corpora) -> Job:
-    """A probe is fitted in seconds, so changed clips get the next free default folder and not a refusal."""
+    """A probe is fitted in seconds, so changed clips or encoders get the next free default folder, not a refusal."""
     corpus, study = corpora.of(job), job.study
     if not corpus.front_end.encoder_specs or sweep.names("study"):
         return job
     number = 1
-    while study.run_with_work(job.run.name) and not study.holds(corpus.extract(device_of(job.settings))):
+    while study.run_with_work(job.run.name) and not (
+        _has_same_encoders(study, corpus) and study.holds(corpus.extract(device_of(job.settings)))
+    ):
         number += 1
         study = Study(job.study.folder.with_name(f"{job.study.name}-{number}"))
     return Job(job.overrides, job.settings.model_copy(update={"study": study.folder}), study)
+
+
+def _has_same_encoders(study: Study, corpus: CorpusFeatures) -> bool:
+    sizes = corpus.front_end.encoder_sizes()
+    return not sizes or all(run.record.encoders == sizes for run in study.runs() if run.finished)
 
 
 def dry_runs(jobs: Sequence[Job], corpora: Corpora) -> None:
@@ -144,6 +152,8 @@ def _open_study(sweep: Sweep, jobs: Sequence[Job], corpora: Corpora) -> None:
         f"Device  {hardware.describe(device)}, {precision}\n"
         f"Study   {study}\n"
     )
+    if not _has_same_encoders(study, corpus):
+        raise AscError(f"The encoders' weights have changed since {study} was fitted. Give another study=DIR.")
     manifest = corpus.extract(device)
     corpus.require_channels(max(run.channels for run in runs))
     if empty := [fold for fold in folds if fold != "all" and not len(manifest.val(fold))]:

@@ -4,10 +4,10 @@ import torch
 import transformers
 
 
-def write_whisper(folder):
+def write_whisper(folder, seed=0):
     sizes = {"d_model": 32, "encoder_layers": 3, "encoder_attention_heads": 2, "encoder_ffn_dim": 64}
     sizes |= {"decoder_layers": 1, "decoder_attention_heads": 2, "decoder_ffn_dim": 8, "max_source_positions": 50}
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     model = transformers.WhisperForConditionalGeneration(transformers.WhisperConfig(**sizes, init_std=0.1))
     model.bfloat16().float().save_pretrained(folder)
     return folder

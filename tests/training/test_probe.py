@@ -86,8 +86,10 @@ def trained(tmp_path_factory):
         ]
     shell.settings += ["features.encoders.timm.backbone=resnet18.a1_in1k", "features.encoders.timm.stages=[1]"]
     shell.ok("train", "-m", *shell.settings, "channels=1,4", "fold=0,1", "study=s")
-    shell.ok("distill", *QUICK, "trainer.max_epochs=1", "out=small", "wandb.mode=disabled")
+    write_whisper(hub / "whisper", seed=1)
+    assert "weights have changed" in shell.refuses("train", *shell.settings, "fold=2", "study=s")
     shutil.rmtree(hub)
+    shell.ok("distill", *QUICK, "trainer.max_epochs=1", "out=small", "wandb.mode=disabled", prelude=NO_HUB)
     shell.ok("ensemble", "forest.trees=5", prelude=NO_HUB)
     return shell
 
@@ -162,7 +164,15 @@ def test_new_folds_labels_and_clips_cost_only_what_is_new(shell, corpus, own_cac
 
 
 def test_one_sweep_of_two_recipes_is_combined_by_a_plain_ensemble(shell, corpus):
-    settings = [*listed(corpus), "experiment=probe,modern", "trainer.max_epochs=1", "fold=0", "wandb.mode=disabled"]
+    settings = [
+        *listed(corpus),
+        "experiment=probe,modern",
+        "encoder=[whisper,bands]",
+        "features.encoders.whisper.model=openai/whisper-tiny",
+        "trainer.max_epochs=1",
+        "fold=0",
+        "wandb.mode=disabled",
+    ]
     printed = shell.ok("train", "-m", *settings).err
     assert "a probe is solved" in printed and printed.count("Next:") == 1
     assert shell.ok("status").out.count("1 done") == 2
@@ -192,6 +202,10 @@ def test_calibrated_recorders_can_keep_the_level(shell):
     assert np.mean([run.val_accuracy for run in asc.Study(shell.folder / "scaled").runs]) < 0.8
 
 
+def test_embeddings_can_be_extracted():
+    assert asc.extract(sound(0), RATE, experiment="probe", encoder=["bands"], channels=4).shape == (4, 1, 384)
+
+
 def test_real_scenes_are_told_apart_by_band_statistics_alone(shell, real_data):
     shell.ok("train", "-m", *listed(real_data / "tut-scenes/manifest.csv"), *BANDS, "fold=0,1,2,3", "study=s")
     assert np.mean([run.val_accuracy for run in asc.Study(shell.folder / "s").runs]) > 0.6
@@ -203,4 +217,5 @@ def test_mistakes_are_named_before_any_audio_is_encoded(shell, corpus):
         "train", *settings, "encoder=[bands]", "features.encoders.bands=null"
     )
     assert "features.encoders" in shell.refuses("train", *settings, "encoder=[whisper]", prelude=NO_HUB)
+    assert "for experiment=probe" in shell.refuses("train", "experiment=modern", "encoder=[bands]")
     assert "network=linear" in shell.refuses("train", *settings, "encoder=[bands]", "network=residual")
