@@ -24,6 +24,7 @@ study = asc.fit(recordings, experiment="modern", folds=[0, 1], overrides=short, 
 results = study.ensemble()
 print(study, results, sep="\n")
 print("The study says:", asc.load(study.path).predict(example))
+print("Its embedding has the shape", asc.load(study.path).embed(example).shape)
 
 # Your own network, under your own Trainer. Early stopping watches groups that are held out of the training clips.
 data = asc.SceneDataModule(recordings, fold=0, batch_size=8, holdout=0.2)

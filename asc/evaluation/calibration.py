@@ -12,7 +12,8 @@ def fit_temperature(probabilities: np.ndarray, targets: np.ndarray) -> float:
     """The one with the least log loss on these held-out predictions, (clips, classes). Without any, it is 1."""
     if not len(targets):
         return 1.0
-    doubt = 1 / (len(targets) + 2)  # Platt's: a few clips without a mistake do not prove certainty
+    flawless = (probabilities.argmax(1) == targets).all()
+    doubt = 1 / (len(targets) + 2) if flawless else 0  # Platt's: a few clips without a mistake do not prove certainty
 
     def loss(temperature: float) -> float:
         losses = -np.log(tempered(probabilities, temperature))
