@@ -1,6 +1,7 @@
 """How every command starts and ends. Nothing heavy is imported here, so that help is instant."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -15,6 +16,7 @@ def run_command(main: Callable[[list[str]], int | None], usage: str | None = Non
     """Call `main` with the arguments. What a user can cause ends in a message, not a traceback."""
     arguments = sys.argv[1:]
     stop_on_sigterm()
+    gc.set_threshold(10_000, 10, 50)  # by default, importing torch and Lightning sets off seconds of collections
     try:
         status = None
         if usage and {"-h", "--help"} & set(arguments):
@@ -35,6 +37,7 @@ def run_command(main: Callable[[list[str]], int | None], usage: str | None = Non
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         sys.exit(130)
+    gc.freeze()  # so does leaving
     sys.exit(status)
 
 
