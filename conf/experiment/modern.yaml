@@ -23,7 +23,7 @@ experiment:
     - {setting: seed, tag: "seed{}", usual: 0}
 
 augment:
-  band_shift: {most: 0}  # the exact pitch of a hum tells a scene; sound events lose nothing by it
+  band_shift: {most: 0}  # the exact pitch of a hum tells a scene
 excerpts: {frames: 96, least_per_epoch: 1280}
 normalisation:
   _target_: asc.models.normalisation.Standardise
