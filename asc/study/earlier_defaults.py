@@ -7,13 +7,14 @@ from typing import Any
 
 from asc.study.settings import RunSettings
 
-# Up to 0.3.0, for `modern` and the recipes that build on it. None means that there was no such setting.
-EARLIER_DEFAULTS: dict[str, Any] = {
-    "features.keep_level": None,
-    "features.n_fft": 2048,
-    "features.mel_scale": "slaney",
-    "augment.band_shift.most": 4,
+# The default of `modern` now, and up to 0.3.0. None means that there was no such setting.
+_CHANGED: dict[str, tuple[Any, Any]] = {
+    "features.keep_level": (False, None),
+    "features.n_fft": (4096, 2048),
+    "features.mel_scale": (200, "slaney"),
+    "augment.band_shift.most": (0, 4),
 }
+EARLIER_DEFAULTS = {setting: earlier for setting, (_, earlier) in _CHANGED.items()}
 
 
 def has_earlier_defaults(stored: Mapping[str, Any]) -> bool:
@@ -25,11 +26,11 @@ def with_earlier_defaults(settings: RunSettings, stored: Mapping[str, Any], type
     """`stored` are the flat settings of one of the study's runs. What the user has typed is never replaced."""
     if not has_earlier_defaults(stored):
         return settings
-    if settings.flat.get("features.keep_level"):  # that is what its absence meant
-        typed = set(typed) - {"features.keep_level"}
     tree = settings.model_dump()
-    for setting, earlier in EARLIER_DEFAULTS.items():
-        if setting in settings.flat and setting not in typed and stored.get(setting) == earlier:
+    for setting, (now, earlier) in _CHANGED.items():
+        is_default = settings.flat.get(setting) == now and setting not in typed
+        means_the_same = setting == "features.keep_level" and settings.flat.get(setting) is True
+        if (is_default or means_the_same) and stored.get(setting) == earlier:
             *sections, name = setting.split(".")
             section = reduce(getitem, sections, tree)
             if earlier is None:

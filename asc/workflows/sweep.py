@@ -118,7 +118,7 @@ class Sweep:
         """The study that an earlier release named after what differed from its own defaults, if there is one."""
         earlier = with_earlier_defaults(settings, EARLIER_DEFAULTS, list(map(key_of, overrides)))
         defaults = with_earlier_defaults(self._defaults_for(overrides), EARLIER_DEFAULTS, [])
-        folder = self.default_folder(earlier, overrides, _changes(earlier, defaults))
+        folder = self.default_folder(settings, overrides, _changes(earlier, defaults))
         run = Study(folder).run_with_work(settings.name)
         return folder if run and has_earlier_defaults(run.settings) else None
 

@@ -42,7 +42,9 @@ def test_long_recordings_in_class_folders(shell):
     assert len({(clip["group"], clip["fold"]) for clip in clips}) == 10
 
     assert "Cross-validated over 4 folds: 20 clips from 10 files" in shell.ok("ensemble", "forest.trees=5").out
-    assert list(results_of(shell.folder / "s")["systems"]) == ["1models-4folds_rf", "1models-4folds_avg"]
+    assert list(results_of(shell.folder / "s")["systems"]) == [
+        f"1models-4folds_{kind}" for kind in ("rf", "avg", "avg_calibrated")
+    ]
 
     write_audio(root / "park" / "2.flac", sound(99, 1.4))
     assert "the audio of park/2.flac differs" in shell.refuses("train", *settings, "study=s")
@@ -70,7 +72,7 @@ def test_the_test_split_changes_no_weight_and_no_forest(shell):
 
     (before, scores), (after, other_scores) = trained("a", lambda _, rows: rows), trained("b", other_test_split)
     assert scores != other_scores and before.keys() == after.keys()
-    assert {name.split("/")[0] for name in before} == {"models", "forests"}
+    assert {name.split("/")[0] for name in before} == {"models", "forests", "novelty", "trained_on"}
     assert all(np.array_equal(before[name], after[name]) for name in before)
 
 
@@ -88,7 +90,7 @@ def test_shuffled_labels_score_at_chance(shell):
     shell.ok("train", "-m", *custom(write_rows(shell.folder / "list.csv", rows)), "fold=0,1,2,3", "study=s")
     shell.ok("ensemble", "forest.trees=50")
     results = results_of(shell.folder / "s")
-    assert list(results["systems"]) == ["2models-4folds_rf", "2models-4folds_avg"]
+    assert list(results["systems"]) == [f"2models-4folds_{kind}" for kind in ("rf", "avg", "avg_calibrated")]
     for score in [*results["systems"].values(), *results["members"].values()]:
         assert abs(score["accuracy"] - 0.5) < 0.14  # three standard errors for 120 locations
 
@@ -157,7 +159,11 @@ def test_tau2019_trains_on_everything_and_predicts_an_unlabelled_set(shell, unla
     ]
     assert "no held-out clips to score them: 1models_rf" in shell.ok("ensemble", "forest.trees=5").out
     shell.ok("predict", "s", "sets", "--system", "all", "--output", "out")
-    assert sorted(path.stem for path in shell.folder.glob("out/*")) == ["1models-1folds_avg", "1models_rf"]
+    assert sorted(path.stem for path in shell.folder.glob("out/*")) == [
+        "1models-1folds_avg",
+        "1models-1folds_avg_calibrated",
+        "1models_rf",
+    ]
 
 
 def test_a_network_from_outside_the_package_trains_and_needs_trust(shell, corpus):

@@ -138,7 +138,7 @@ def test_weights_load_fully_or_are_refused(tmp_path):
 
     def load(weights):
         safetensors.torch.save_file(weights, tmp_path / "weights.safetensors")
-        network.load_pretrained(tmp_path / "weights.safetensors")
+        network.load_pretrained(tmp_path / "weights.safetensors", "module.weights")
 
     load(right)
     assert network.body.layer1[0].conv1.weight.equal(right["layer1.0.conv1.weight"])
