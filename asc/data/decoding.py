@@ -143,7 +143,8 @@ def read_clips(index: CorpusIndex, numbers: Sequence[int]) -> Iterator[tuple[int
 @torch.inference_mode()
 def _add_features(front_end: FrontEnd, signals: Mapping[str, torch.Tensor], stores: Mapping[int, FeatureStore]) -> None:
     """For signals of one shape, by their digests."""
-    batch = torch.stack(list(signals.values())).squeeze(0)  # a user's front end may expect a clip on its own
+    first, *others = signals.values()
+    batch = torch.stack([first, *others]) if others else first  # a user's front end may expect a clip on its own
     for store, features in zip(stores.values(), front_end(batch, list(stores)), strict=True):
         # Channels last, so that a window is one block of memory in the order that the convolutions want.
         rows = features.half().reshape(len(signals), *features.shape[-3:]).permute(0, 2, 3, 1).contiguous()

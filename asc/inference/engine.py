@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from asc.files import fingerprint
 from asc.inference.forest import Forest
 from asc.inference.model import InferenceModel
 from asc.inference.model_file import Combination, Description, weights_of
-from asc.inference.novelty import NoveltyDetector
+from asc.inference.novelty import NoveltyDetector, summarise
 from asc.tensors import part
 
 _LEAST_PROBABILITY = 1e-6  # a forest gives zeros, which no temperature could raise
@@ -69,13 +70,14 @@ class Engine:
         names = list(dict.fromkeys(name for system in systems for name in system.models))
         members = systems[0].committees[0] if embed else []
         outputs, embeddings, novelties = {}, {}, {}
+        summary_of = cache(summarise)  # models of one front end and channel mode get the very same tensor
         for name, features in self._features(waveform, sample_rate, names):
             if name in members:
                 outputs[name], embeddings[name] = self._network(name).with_embeddings(features)
             else:
                 outputs[name] = self._network(name)(features)
             if detector := self._detectors[name]:
-                novelties[name] = float(detector.novelty(features))
+                novelties[name] = float(detector.novelty(summary_of(features)))
         probabilities = dict(zip(outputs, torch.cat(list(outputs.values())).cpu().numpy(), strict=True))
         embedding = None
         if embed:

@@ -31,11 +31,11 @@ class NoveltyDetector(NamedTuple):
     references: Tensor  # (clips, dimensions), in steps from the offset
     threshold: Tensor
 
-    def novelty(self, features: Tensor) -> Tensor:
-        """Features, (batch, channels, frames, bands), to (batch,)."""
+    def novelty(self, summaries: Tensor) -> Tensor:
+        """What `summarise` gives, (batch, dimensions), to (batch,)."""
         try:
-            summaries = (summarise(features) - self.offset) / self.step
-            return _nearest(torch.cdist(summaries, self.references)) / self.threshold
+            steps = (summaries - self.offset) / self.step
+            return _nearest(torch.cdist(steps, self.references)) / self.threshold
         except RuntimeError as error:
             raise AscError(f"The training summaries in this model file do not fit its features: {error}") from error
 

@@ -83,7 +83,7 @@ def test_the_threshold_passes_95_percent_of_other_groups():
         return (places + 0.1 * torch.randn(200, 5, 16, generator=random)).flatten(0, 1)
 
     tensors = fit_detector("m", clips(), torch.arange(1000) // 5)
-    novelty = NoveltyDetector.read("m", tensors, torch.device("cpu")).novelty(clips()[:, None, None])
+    novelty = NoveltyDetector.read("m", tensors, torch.device("cpu")).novelty(clips())
     assert 0.02 < (novelty > 1).float().mean() < 0.1
 
 
