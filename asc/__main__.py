@@ -11,6 +11,8 @@ VERBS = {
     "train": "train one model, or with -m a sweep",
     "status": "show which runs of a study are done, running, failed or missing",
     "ensemble": "combine and score a study's models",
+    "compare": "compare the settings of several studies, over their seeds",
+    "tune": "search for better settings with Optuna",
     "evaluate": "score a model file on a labelled corpus",
     "distill": "train one small model to imitate a study's ensemble",
     "predict": "classify recordings with a model file",
