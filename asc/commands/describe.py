@@ -45,7 +45,7 @@ def print_runs(study: Study, names: Sequence[str]) -> None:
     print(f"\nRuns of {study}\n")
     print(table(["run", "state", "val accuracy", "test accuracy", "time"], rows, text_columns=2))
     manifest = study.manifest
-    scored = manifest.test if manifest.has_test_labels else manifest.train("all")
+    scored = manifest.test if manifest.has_test_labels else manifest.training_split
     for line in group_cautions(group_facts(manifest, scored), manifest.has_test_labels):
         print(f"\n{line}")
     if manifest.synthetic:

@@ -14,6 +14,7 @@ from asc.data.folds import assign_folds
 from asc.data.index import CorpusIndex
 from asc.data.manifest import Clip, Manifest
 from asc.data.seen import Seen
+from asc.data.subsets import withhold
 from asc.errors import AscError, some_of
 from asc.features.base import FrontEnd, pretrained_front_end
 from asc.features.cache import FeatureStore
@@ -68,6 +69,7 @@ class CorpusFeatures:
             checks.check_copies(clips, corpus.official, index.problems)
             index.refuse_problems()
             self._make_folds(clips)
+            withhold(clips, index.subset, corpus.share)
             facts = (corpus.name, corpus.synthetic, index.clip_seconds, index.folds, index.labels)
             self._manifest = Manifest(*facts, clips, index.grouping.source, index.grouping.doubt, index.max_frequency)
         return self._manifest

@@ -38,7 +38,7 @@ class SceneDataModule(LightningDataModule):
         crop: Train on crops of this shape, such as `{"frames": 129, "hop": 43}`, and average over them to score.
         excerpts: Train on random excerpts, such as `{"frames": 96}`, and score whole clips.
         holdout: Validate on this share of the training groups, so that the fold is seen only by `test`.
-        **data: Any setting of `data=custom`, such as `group_by`, `folds` or `clip_seconds`.
+        **data: Any setting of `data=custom`, such as `group_by`, `folds`, `clip_seconds` or `subset`.
 
     Attributes:
         labels: The classes, in the order of their numbers.
@@ -83,6 +83,8 @@ class SceneDataModule(LightningDataModule):
         self.table = self.corpus.table(self.channels, device)
         self.targets = self.train_targets = torch.from_numpy(manifest.targets)
         self.train_clips, self.val_clips = manifest.train(self.fold), manifest.val(self.fold)
+        if not len(self.train_clips):
+            raise AscError(f"data.subset leaves fold={self.fold} nothing to train on: it names only that fold's clips.")
         self.test_clips = manifest.test if manifest.has_test_labels else self.val_clips
         if self.holdout:
             clips = [manifest.clips[number] for number in self.train_clips]

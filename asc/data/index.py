@@ -19,6 +19,7 @@ from asc.data.groups import Grouping
 from asc.data.lists import MOST_ROWS
 from asc.data.manifest import Clip, range_name
 from asc.data.ranges import IGNORE_TIMES
+from asc.data.subsets import read_subset
 from asc.errors import AscError, refuse_any
 from asc.hardware import map_on_cores
 from asc.progress import progress
@@ -41,6 +42,7 @@ class CorpusIndex:
     stamps: dict[str, str]
     as_version1: bool  # read as studies of format version 1 were: no inferred groups, no band limit, by libsndfile
     problems: list[str]  # held back until decoding has added its own, so that all are listed at once
+    subset: set[str] | None = None  # the names of the clips that data.subset lists
 
     @cached_property
     def labels(self) -> list[str]:
@@ -117,8 +119,9 @@ def index_corpus(corpus: Corpus, as_version1: bool = False) -> CorpusIndex:
     clips = [clip for recording in usable for clip in _cut(recording, files[recording.path], clip_seconds)]
     own_folds = {clip.fold for clip in training if clip.fold is not None}
     folds = max(own_folds) + 1 if own_folds else corpus.folds
+    subset = read_subset(corpus.subset, clips, files, problems) if corpus.subset else None
     return CorpusIndex(
-        corpus, clips, clip_seconds, folds, bool(own_folds), grouping, files, stamps, as_version1, problems
+        corpus, clips, clip_seconds, folds, bool(own_folds), grouping, files, stamps, as_version1, problems, subset
     )
 
 

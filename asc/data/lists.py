@@ -60,7 +60,7 @@ def read_list(
     """
     text = read_text(path)
     chosen = columns.model_dump(exclude_none=True) if columns else {}
-    delimiter, header_row, spelled = _find_header(path, text, required, chosen) if header else ("\t", 0, list(required))
+    delimiter, header_row, spelled = _find_header(path, text, required, columns) if header else ("\t", 0, [*required])
     keys = _column_names(spelled, chosen)
     headers = {key: name for key, name in zip(keys, spelled, strict=True) if key}
     rows, name = [], path.name
@@ -83,6 +83,11 @@ def read_list(
     except csv.Error as error:
         raise AscError(f"{path} cannot be read as a list: {error}. Is a closing quote missing?") from error
     return rows
+
+
+def starts_with_audio(path: Path) -> bool:
+    """Whether a list's first line names an audio file, so that it has no header."""
+    return bool(_AUDIO_NAME.search(read_text(path).lstrip().partition("\n")[0]))
 
 
 def clean_name(text: str) -> str:
@@ -128,10 +133,9 @@ def _numbered_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]
         yield number, [cell.strip() for cell in cells] or [""]
 
 
-def _find_header(
-    path: Path, text: str, required: Sequence[str], chosen: Mapping[str, str]
-) -> tuple[str, int, list[str]]:
+def _find_header(path: Path, text: str, required: Sequence[str], columns: Columns | None) -> tuple[str, int, list[str]]:
     """The delimiter, the header's row number and its cells: the first row that has the required columns."""
+    chosen = columns.model_dump(exclude_none=True) if columns else {}
     wanted = list(dict.fromkeys([*required, *(key for key, name in chosen.items() if name)]))
     nearest: tuple[list[str], list[str]] = (wanted, [])  # what is missing, and what is there
     for delimiter in _DELIMITERS:
@@ -139,6 +143,8 @@ def _find_header(
             keys = _column_names(cells, chosen)
             missing = [key for key in wanted if key not in keys]
             if not missing:
+                if len(cells) == 1 and set(cells[0]) & set(_DELIMITERS):
+                    continue  # such as ",filename": another delimiter will find it
                 if twice := {key for key in keys if key and keys.count(key) > 1}:
                     raise AscError(f"{path} has more than one column called {', '.join(sorted(twice))}.")
                 return delimiter, number, cells[: max(place for place, key in enumerate(keys, 1) if key)]
@@ -151,10 +157,11 @@ def _find_header(
         return delimiter, 0, list(required)  # a bare list of files and labels, as DCASE's were until 2017
     if not found:
         raise AscError(f"{path} is empty.")
+    advice = f", and name any other with data.columns.{missing[0]}=NAME" if columns else ""
     raise AscError(
         f"{path} has no column called {' or '.join(chosen.get(key, key) for key in missing)}. "
         f"Its header seems to be: {some_of((repr(cell[:40]) for cell in found), 20)}. Separate columns by commas, "
-        f"semicolons or tabs, under a header row, and name any other with data.columns.{missing[0]}=NAME."
+        f"semicolons or tabs, under a header row{advice}."
     )
 
 

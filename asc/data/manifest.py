@@ -35,6 +35,7 @@ class Clip:
     time_range: tuple[float, float] | None = None  # the labelled seconds of a recording, where not all are
     audio_format: str = ""  # encoding, sample rate and channels
     audio_seconds: float = 0.0  # before a short clip is looped
+    withheld: bool = False  # data.subset or data.share keeps it from training; its fold still scores it
 
     @property
     def is_grouped_by_file(self) -> bool:
@@ -73,6 +74,17 @@ class Manifest:
         return np.unique([clip.group for clip in self.clips], return_inverse=True)[1]
 
     @cached_property
+    def withheld(self) -> np.ndarray:
+        """The numbers of the training split's clips that no run trains on."""
+        return np.flatnonzero([clip.withheld for clip in self.clips])
+
+    @cached_property
+    def withheld_fingerprint(self) -> str | None:
+        """A hash of which those are, or None without any. `fingerprint` leaves them out, so that studies compare."""
+        names = sorted(self.clips[number].filename for number in self.withheld)
+        return fingerprint(names) if names else None
+
+    @cached_property
     def fingerprint(self) -> str:
         """A hash of the clips' audio, labels, groups and folds, whatever their order."""
         clips = sorted((clip.filename, clip.label, clip.group, str(clip.fold), clip.digest) for clip in self.clips)
@@ -82,6 +94,11 @@ class Manifest:
     def test(self) -> np.ndarray:
         """The numbers of the test split's clips."""
         return np.flatnonzero(self.fold_numbers < 0)
+
+    @property
+    def training_split(self) -> np.ndarray:
+        """The numbers of all other clips."""
+        return np.flatnonzero(self.fold_numbers >= 0)
 
     @property
     def known_before(self) -> np.ndarray:
@@ -94,8 +111,12 @@ class Manifest:
         return bool((self.targets[self.test] >= 0).any())
 
     def train(self, fold: Fold) -> np.ndarray:
-        """The numbers of the clips that a fold's run trains on: the training split without that fold."""
-        return np.setdiff1d(np.flatnonzero(self.fold_numbers >= 0), self.val(fold), assume_unique=True)
+        """The numbers of the clips that a fold's run trains on: the other folds', unless they are withheld."""
+        return np.setdiff1d(self.training_split, np.union1d(self.val(fold), self.withheld), assume_unique=True)
+
+    def hours(self, clips: np.ndarray) -> float:
+        """How much audio the clips with these numbers hold."""
+        return sum(self.clips[number].audio_seconds or self.clip_seconds for number in clips) / 3600
 
     def val(self, fold: Fold) -> np.ndarray:
         """The numbers of a fold's validation clips. "all" has none."""

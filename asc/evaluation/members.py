@@ -42,6 +42,7 @@ class MemberPredictions:
     targets: np.ndarray  # (clips,) class numbers; -1 where the label is withheld
     groups: np.ndarray  # (clips,)
     fold_numbers: np.ndarray  # (clips,); -1 in the test split
+    restricted: bool = False  # some models may not learn from every training clip, so neither may what combines them
 
     @cached_property
     def test(self) -> np.ndarray:

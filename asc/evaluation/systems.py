@@ -47,6 +47,8 @@ def plan_systems(ensemble: MemberPredictions) -> list[System]:
         systems.append(System(f"{len(members)}models-{len(folds)}folds_avg", members, folds, False))
     if on_all:
         systems.append(System(f"{len(on_all)}models-all_avg", on_all, ["all"], False))
+    if ensemble.restricted:  # a forest is fitted on every label of the folds
+        return [system for system in systems if not system.uses_forest]
     return systems
 
 
@@ -80,7 +82,9 @@ def default_system(
 
 def calibrated(ensemble: MemberPredictions, system: System) -> System | None:
     """The default system at the temperature that suits its out-of-fold predictions, if they cover every class."""
-    if system.out_of_fold is None or system.probabilities is None or len(ensemble.unjudged_classes):
+    if system.out_of_fold is None or system.probabilities is None:
+        return None
+    if len(ensemble.unjudged_classes) or ensemble.restricted:
         return None
     targets, groups = ensemble.targets[ensemble.out_of_fold], ensemble.groups[ensemble.out_of_fold]
     temperature = fit_temperature(system.out_of_fold, targets)

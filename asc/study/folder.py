@@ -101,11 +101,12 @@ class Study:
             raise AscError(f"{self} has format version {facts.get('version')}. Upgrade asc to open it.")
         try:
             header, *rows = read_csv(self.folder / "clips.csv")
-            clips = [_clip(header, row, facts["version"]) for row in rows]
+            columns = _columns(facts["version"], "withheld" in facts)
+            clips = [_clip(columns, header, row) for row in rows]
             manifest = Manifest(**facts["data"], clips=clips)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise AscError(f"{self.folder / 'clips.csv'} or study.json is damaged: {error}") from error
-        if manifest.fingerprint != facts.get("fingerprint"):
+        if not self.holds(manifest):
             raise AscError(f"{self.folder / 'clips.csv'} has been changed since the study was trained.")
         return manifest
 
@@ -158,13 +159,12 @@ class Study:
         marker.touch()
         if (self.folder / "study.json").exists() and any(run.holds_work for run in self.runs()):
             if not self.holds(manifest):
-                raise AscError(
-                    f"{self} was trained on other data: {difference(self.manifest, manifest)}. {self._elsewhere}"
-                )
+                change = difference(self.manifest, manifest) or "data.subset now names other clips"
+                raise AscError(f"{self} was trained on other data: {change}. {self._elsewhere}")
         else:
             (self.folder / "study.json").unlink(missing_ok=True)
         details = sorted({column for clip in manifest.clips for column in clip.details})
-        columns = _columns(version)
+        columns = _columns(version, bool(manifest.withheld_fingerprint))
         rows = (
             [*(getattr(clip, key) for key in columns), *(clip.details.get(key, "") for key in details)]
             for clip in manifest.clips
@@ -175,11 +175,14 @@ class Study:
             keys += ["grouped_by", "group_doubt", "max_frequency"]
         data = {key: getattr(manifest, key) for key in keys}
         facts = {"version": version, "fingerprint": manifest.fingerprint, "data": data}
+        if manifest.withheld_fingerprint:
+            facts["withheld"] = manifest.withheld_fingerprint
         write_json(self.folder / "study.json", facts)
 
     def holds(self, manifest: Manifest) -> bool:
-        """Whether it was started on exactly these clips."""
-        return self.fingerprint == manifest.fingerprint
+        """Whether it was started on exactly these clips, with the same ones withheld from training."""
+        facts = self._read_json("study.json")
+        return (facts.get("fingerprint"), facts.get("withheld")) == (manifest.fingerprint, manifest.withheld_fingerprint)
 
     def _read_json(self, name: str) -> dict[str, Any]:
         try:
@@ -202,17 +205,19 @@ def trained_last() -> list[Path]:
     return [Path(line) for line in _LAST_STUDY.read_text("utf-8").split("\n")]
 
 
-def _columns(version: int) -> list[str]:
-    return _CLIP_COLUMNS if version == 1 else _CLIP_COLUMNS + _AUDIO_COLUMNS
+def _columns(version: int, withholds: bool) -> list[str]:
+    columns = _CLIP_COLUMNS if version == 1 else _CLIP_COLUMNS + _AUDIO_COLUMNS
+    return [*columns, "withheld"] if withholds else columns
 
 
-def _clip(header: Sequence[str], row: Sequence[str], version: int) -> Clip:
-    own = len(_columns(version))
+def _clip(columns: Sequence[str], header: Sequence[str], row: Sequence[str]) -> Clip:
+    own = len(columns)
     filename, label, group, split, fold, digest, *audio = row[:own]
     details = dict(zip(header[own:], row[own:], strict=True))
     clip = Clip(filename, label, group, split, int(fold) if fold else None, details, digest=digest)
-    if audio:
+    if "audio_format" in columns:
         clip.audio_format, clip.audio_seconds = audio[0], float(audio[1])
+    clip.withheld = "withheld" in columns and row[own - 1] == "True"
     return clip
 
 

@@ -88,6 +88,7 @@ class StudyPredictions(MemberPredictions):
         manifest = self.manifest
         groups = np.array([clip.group for clip in manifest.clips])
         super().__init__(members, self.folds, len(manifest.labels), manifest.targets, groups, manifest.fold_numbers)
+        self.restricted = any(len(study.manifest.withheld) for study in studies)
 
     @property
     def runs(self) -> list[Run]:

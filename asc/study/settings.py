@@ -23,7 +23,7 @@ PLACE_SETTINGS = (
     "experiment.axes",
     "experiment.layouts",
 )
-PATH_SETTINGS = ("data.root", "data.manifest", "data.annotations")
+PATH_SETTINGS = ("data.root", "data.manifest", "data.annotations", "data.subset")
 WEIGHT_SETTINGS = ("module.weights", "init_from", "seen_by")  # files that are compared by their contents
 # These only say how to arrive at the clips, labels and groups, which are compared themselves.
 READING_SETTINGS = (*PATH_SETTINGS, "data.columns.", "data.group_by")

@@ -9,6 +9,7 @@ from asc.components import build
 from asc.data.corpora.base import NotDownloaded
 from asc.data.corpus_features import CorpusFeatures
 from asc.data.index import CorpusIndex, index_corpus
+from asc.data.manifest import Manifest
 from asc.data.seen import Seen
 from asc.errors import AscError
 from asc.features.base import restored_front_end
@@ -93,6 +94,16 @@ def describe_groups(index: CorpusIndex) -> str:
         f"{count:,}, by {source} (such as {index.clips[0].group}). "
         "To change it: data.group_by=file, folder, a column or a regular expression."
     )
+
+
+def note_withheld(manifest: Manifest) -> None:
+    """Say how much is left to train on, if data.subset or data.share withholds clips."""
+    if len(manifest.withheld):
+        kept = manifest.train("all")
+        logger.info(
+            f"Training uses {len(kept):,} of the {len(manifest.training_split):,} training clips: "
+            f"{manifest.hours(kept):.3g} hours from {counted(len(set(manifest.group_numbers[kept])), 'group')}."
+        )
 
 
 def note_band_limit(index: CorpusIndex) -> None:

@@ -186,7 +186,9 @@ def folder_name(words: Sequence[str], changed: dict[str, Any]) -> str:
     words = list(words)
     for key, value in changed.items():
         path = Path(str(value))
-        if key in PATH_SETTINGS:
+        if key == "data.subset":
+            words.append(path.stem)
+        elif key in PATH_SETTINGS:
             words.append(path.parent.name if path.is_file() else path.name)
         elif key in _MODEL_SETTINGS:
             words.append(key)

@@ -15,7 +15,7 @@ from asc.study.folder import Study, mark_as_last
 from asc.study.idle_settings import idle_settings
 from asc.text import counted
 from asc.workflows.config import key_of
-from asc.workflows.corpora import Corpora, describe_corpus, describe_groups, note_band_limit
+from asc.workflows.corpora import Corpora, describe_corpus, describe_groups, note_band_limit, note_withheld
 from asc.workflows.devices import device_of, precision_of
 from asc.workflows.sweep import Job, Sweep
 
@@ -162,6 +162,7 @@ def _open_study(sweep: Sweep, jobs: Sequence[Job], corpora: Corpora) -> None:
             f"Fold {some_of(empty)} has no clips to score: the earlier model has trained on too many of the groups. "
             f"Choose from fold={some_of(usable, 99, ',')}, or add recordings from new places."
         )
+    note_withheld(manifest)
     note_band_limit(corpus.index)
     note_absent_classes(manifest)
     typed = map(key_of, sweep.composer.overrides)

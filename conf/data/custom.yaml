@@ -17,5 +17,7 @@ data:
   max_frequency: auto  # in Hz; auto limits the features to the band that all files share, if sample rate goes with class
   clip_seconds: null  # by default the median training file's length, at most 10
   folds: 4  # unless the list has a fold column
+  subset: null  # a list of the only clips to train on; all are still scored
+  share: null  # such as 0.25: train on this share of each class's groups
 
 channels: 1

@@ -6,3 +6,5 @@ seed: 0
 train_locations: 12  # of each scene
 test_locations: 10
 clips_per_location: 2
+subset: null
+share: null

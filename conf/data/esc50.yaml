@@ -5,5 +5,7 @@ data:
   root: null
   mirror: null
   clip_seconds: 5.0
+  subset: null
+  share: null
 
 channels: 1

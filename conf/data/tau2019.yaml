@@ -7,3 +7,5 @@ clip_seconds: 10.0
 folds: 4
 train_on: split  # or development: the whole development set, as for the paper's final systems
 test_on: split  # or leaderboard, evaluation: sets without labels, predicted but not scored
+subset: null
+share: null

@@ -8,5 +8,7 @@ data:
   clip_seconds: 10.0
   folds: 4
   train_on: split  # or development: the whole development set
+  subset: null
+  share: null
 
 channels: 1

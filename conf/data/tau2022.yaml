@@ -8,5 +8,7 @@ data:
   clip_seconds: 1.0
   folds: 4
   train_on: split  # or development: the whole development set
+  subset: null  # such as split5.csv of DCASE 2024
+  share: null
 
 channels: 1

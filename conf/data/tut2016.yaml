@@ -4,3 +4,5 @@ root: null
 mirror: null
 clip_seconds: 30.0
 test_on: evaluation  # or folds: cross-validate on the development set alone
+subset: null
+share: null

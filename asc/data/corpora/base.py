@@ -31,6 +31,8 @@ class Corpus(BaseModel):
     folds: Annotated[int, Field(ge=2, le=100)] = 4  # where the corpus brings none of its own
     pick_channels: Annotated[list[NonNegativeInt], Field(min_length=1, max_length=64)] | None = None
     max_frequency: Annotated[int, Field(ge=500)] | Literal["auto"] | None = "auto"  # Hz
+    subset: Path | None = None  # a list of the only clips to train on
+    share: Annotated[float, Field(gt=0, le=1)] | None = None  # of the training groups, to train on
 
     synthetic: ClassVar[bool] = False
     official: ClassVar[bool] = False  # published splits are kept, flaws and all, so that scores compare

@@ -65,7 +65,7 @@ class Demo(Corpus):
 
     def recordings(self, problems: list[str]) -> list[Clip]:
         """The clips, grouped by location. Those that the cache lacks are generated first."""
-        folder = cache_folder() / "demo" / fingerprint([VERSION, self.model_dump(exclude={"folds"})])
+        folder = cache_folder() / "demo" / fingerprint([VERSION, self.model_dump(exclude={"folds", "subset", "share"})])
         clips, seeds = [], []
         for number, label in enumerate(SCENES):
             for place in range(self.train_locations + self.test_locations):
