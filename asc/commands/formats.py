@@ -54,8 +54,9 @@ class Predictions(NamedTuple):
 
 
 def write(file: TextIO, form: str, predictions: Predictions) -> None:
-    """`form` is table, csv, json, dcase or kaggle."""
-    {"table": _table, "csv": _csv, "json": _json, "dcase": _dcase, "kaggle": _kaggle}[form](file, predictions)
+    """`form` is table, csv, json, dcase, dcase2024 or kaggle."""
+    writers = {"table": _table, "csv": _csv, "json": _json, "dcase": _dcase, "dcase2024": _dcase2024, "kaggle": _kaggle}
+    writers[form](file, predictions)
 
 
 def merged(segments: Sequence[Segment]) -> Iterator[Segment]:
@@ -132,9 +133,15 @@ def _json(file: TextIO, predictions: Predictions) -> None:
     print(json.dumps(rows, indent=2, ensure_ascii=False), file=file)
 
 
-# A scorer matches submissions letter for letter, so these two are not escaped for spreadsheets.
+# A scorer matches submissions letter for letter, so these three are not escaped for spreadsheets.
 def _dcase(file: TextIO, predictions: Predictions) -> None:
     file.writelines(f"audio/{path.name}\t{segment.label}\n" for path, segment in predictions.rows())
+
+
+def _dcase2024(file: TextIO, predictions: Predictions) -> None:
+    rows = ([path.name, segment.label, *_rounded(segment)] for path, segment in predictions.rows())
+    writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+    writer.writerows([["filename", "scene_label", *predictions.labels], *rows])
 
 
 def _kaggle(file: TextIO, predictions: Predictions) -> None:
