@@ -13,7 +13,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("audio", nargs="+", type=Path, metavar="AUDIO", help="files, and folders to search")
     parser.add_argument(
         "--format",
-        choices=["table", "csv", "json", "dcase", "kaggle"],
+        choices=["table", "csv", "json", "dcase", "dcase2024", "kaggle"],
         help="by default a table, or what the name of --output ends in",
     )
     parser.add_argument("--output", type=Path, metavar="FILE", help="instead of standard output")

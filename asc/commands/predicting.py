@@ -23,7 +23,7 @@ from asc.workflows.load import load
 
 logger = logging.getLogger(__name__)
 
-_SUBMISSIONS = ("dcase", "kaggle")
+_SUBMISSIONS = ("dcase", "dcase2024", "kaggle")
 
 
 def predict(options: argparse.Namespace) -> int:
