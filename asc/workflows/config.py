@@ -208,6 +208,8 @@ def _literal_path(override: str) -> str:
     if key == "study" and value[0] + value[-1] == "[]":
         paths = re.findall(r"""\s*(?:'([^']*)'|"([^"]*)"|([^,]+))""", value[1:-1])
         return f"{key}=[" + ",".join(absolute("".join(path).strip()) for path in paths) + "]"
+    if key.lstrip("+") == "data.subset" and not os.path.exists(value):  # a sweep over lists
+        return f"{key}=" + ",".join(path if path == "null" else absolute(path) for path in value.split(","))
     return f"{key}={absolute(value)}"
 
 
