@@ -65,6 +65,8 @@ def read_settings(composer: Composer) -> EvaluateSettings:
         raise AscError("Name the model to score: model=MODEL, a model file or the folder of a run or a study.")
     if "data" not in values:
         raise AscError("Name the corpus to score on: data=FOLDER, data=LIST, or a name such as data=esc50.")
+    if values["data"].get("subset") or values["data"].get("share"):
+        raise AscError("data.subset and data.share restrict training. To score fewer clips, give data=LIST.")
     if "channels" not in map(key_of, composer.overrides):
         values.pop("channels", None)  # some corpora's configs set it, for training
     return checked(EvaluateSettings, values)
