@@ -30,6 +30,7 @@ from asc.report.wording import SYNTHETIC, cautions, headline, headline_score, sc
 from asc.study.ensemble_file import ensemble_file
 from asc.study.folder import OUTPUTS, Study, trained_last
 from asc.study.members import StudyPredictions
+from asc.study.run import Run
 from asc.study.settings import Tracking
 from asc.study.sources import SOURCES_FILE, describe_sources, why_stale
 from asc.workflows.config import Composer, checked
@@ -95,13 +96,25 @@ class EnsembleSettings(StudyChoice):
 
 def open_studies(choice: StudyChoice) -> StudyPredictions:
     """The members of the chosen studies."""
-    folders = [choice.study] if isinstance(choice.study, Path) else choice.study or trained_last()
-    studies = list({study.folder: study for study in (Study.open(folder) for folder in folders)}.values())
+    studies = chosen_studies(choice.study or trained_last())
     logger.info(f"Study   {', '.join(map(str, studies))}{'' if choice.study else ' (trained last)'}")
+    return StudyPredictions(studies, choice.partial)
+
+
+def chosen_studies(named: Path | Sequence[Path]) -> list[Study]:
+    """Each once. A student whose teachers have changed is refused."""
+    folders = [named] if isinstance(named, Path) else named
+    studies = list({study.folder: study for study in (Study.open(folder) for folder in folders)}.values())
     for study in studies:
         if study.has_teachers and (reason := why_stale(study.folder)):
             raise AscError(f"{study} is out of date: {reason}. Delete it, and run asc distill again.")
-    return StudyPredictions(studies, choice.partial)
+    return studies
+
+
+def tracking_like(run: Run, given: dict[str, Any]) -> Tracking:
+    """A command's `wandb` settings, with the run's own where they are null."""
+    values = {key: run.settings.get(f"wandb.{key}") if value is None else value for key, value in given.items()}
+    return checked(Tracking, values, "wandb.")
 
 
 def home_of(members: StudyPredictions) -> Path:
@@ -120,11 +133,7 @@ def ensemble(composer: Composer) -> Results:
     name, folder = home.name, settings.out or home / "ensemble"
     refuse_run(folder, "the ensemble")
     outputs = result_files(folder, force=settings.force or (not settings.out and _holds_results(folder)))
-    trained_with = members.members[0].first_run.settings
-    tracking = {
-        key: trained_with.get(f"wandb.{key}") if value is None else value for key, value in settings.wandb.items()
-    }
-    wandb_settings = checked(Tracking, tracking, "wandb.")
+    wandb_settings = tracking_like(members.members[0].first_run, settings.wandb)
 
     systems = plan_systems(members)
     if len(members.manifest.known_before) and len(members.unjudged_classes):  # its score would flatter such a forest
