@@ -11,9 +11,11 @@ import torch
 from asc.console import display
 from asc.errors import AscError
 from asc.evaluation import Fold
+from asc.report.comparison import Comparison
 from asc.study import folder
 from asc.study.run import RunRecord
 from asc.text import counted
+from asc.workflows.compare import CompareSettings, compare
 from asc.workflows.config import Composer, Overrides, as_override, as_typed, data_settings, key_of
 from asc.workflows.corpora import Corpora
 from asc.workflows.distill import Distillation
@@ -62,6 +64,18 @@ class Study:
         """
         with _working(verbose):
             return ensemble(Composer("ensemble", [self._with(others), *as_typed(overrides)]))
+
+    def compare(self, *others: PathLike, overrides: Overrides = (), verbose: bool = True) -> Comparison:
+        """A row for each setting, over its seeds, as `asc compare` gives.
+
+        Args:
+            others: Further studies to compare with this one.
+            overrides: Any setting of `asc compare`, such as `{"out": "tables"}`.
+            verbose: Show messages and progress.
+        """
+        with _working(verbose):
+            composer = Composer("compare", [self._with(others), *as_typed(overrides)])
+            return compare(composer.settings(CompareSettings, composer.overrides))
 
     def distill(
         self,

@@ -10,6 +10,8 @@ settings:
   data                demo (default), tau2019, tau2020, tau2022, tut2016, esc50, custom
   data.root           a corpus on disk; for custom, a folder with one sub-folder per class
   data.manifest       for custom, a list with the columns filename and label
+  data.subset         a list of the only clips to train on, such as DCASE 2024's split5.csv
+  data.share          such as 0.25: train on this share of the groups
   channels            1 (mono), 2 (left, right) or 4 (primary and ambient)
   cropping            true or false; for yang2019, -m sweeps both unless it is given
   fold                from 0, or all for one model on the whole training split
@@ -50,11 +52,10 @@ def main(arguments: list[str]) -> None:
 
     trained = train(sweep, jobs, Corpora(), launch)
     print_training(trained)
-    by_data: dict[str | None, list[str]] = {}
-    for study in trained.studies:
-        by_data.setdefault(study.fingerprint, []).append(str(study))
-    for folders in by_data.values():
-        print(f"\nNext: {command('ensemble', study_option(folders))}", file=sys.stderr)
+    if len(trained.studies) > 1:
+        print(f"\nNext: {command('compare')}", file=sys.stderr)
+    else:
+        print(f"\nNext: {command('ensemble', study_option(trained.studies))}", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """What the commands print about runs, results and costs."""
 
 from collections.abc import Sequence
+from statistics import mean
 from typing import TYPE_CHECKING, Any
 
 from asc.data.group_facts import group_facts
 from asc.errors import AscError
+from asc.report.tables import Table, wrapped
 from asc.report.wording import (
     SYNTHETIC,
     cautions,
@@ -18,6 +20,7 @@ from asc.report.wording import (
     scored_on,
     share_interval,
 )
+from asc.study.differing import Configured, differing_settings
 from asc.study.folder import Study
 from asc.text import duration, printable, table
 
@@ -26,11 +29,33 @@ if TYPE_CHECKING:  # it imports torch, which `asc status` should not wait for
 
 
 def print_training(trained: "Trained") -> None:
-    """A table for each study. Failures end the command."""
-    for jobs in trained.jobs:
-        print_runs(jobs[0].study, [job.settings.name for job in jobs])
+    """A table of the runs, or for several studies a row for each. Failures end the command."""
+    if len(trained.jobs) > 1:
+        _print_studies(trained)
+    else:
+        print_runs(trained.studies[0], [job.settings.name for job in trained.jobs[0]])
     if trained.failures:
         raise AscError(trained.describe_failures())
+
+
+def _print_studies(trained: "Trained") -> None:
+    shared = [Configured(jobs[0].settings.shared, jobs[0].shared_overrides) for jobs in trained.jobs]
+    labels, rows = differing_settings(shared), []
+    for label, jobs in zip(labels, trained.jobs, strict=True):
+        records = [job.run.record for job in jobs if job.run.finished]
+        val, test = [one.val_accuracy for one in records], [one.test_accuracy for one in records]
+        done, seconds = f"{len(records)} of {len(jobs)}", sum(record.seconds for record in records)
+        rows.append([*label.values(), done, _mean_share(val), _mean_share(test), duration(seconds)])
+    header = [*labels[0], "runs done", "val accuracy", "test accuracy", "time"]
+    print(f"\n{len(rows)} studies, with the mean accuracy and the total time of their runs\n")
+    print(Table(header, rows, len(labels[0])).terminal())
+    for line in dict.fromkeys(line for study in trained.studies for line in _cautions(study)):
+        print(f"\n{wrapped([line])}")
+
+
+def _mean_share(scores: Sequence[float | None]) -> str:
+    known = [score for score in scores if score is not None]
+    return f"{mean(known):.1%}" if known else ""
 
 
 def print_runs(study: Study, names: Sequence[str]) -> None:
@@ -44,12 +69,15 @@ def print_runs(study: Study, names: Sequence[str]) -> None:
         rows.append([run.name, run.state, *cells])
     print(f"\nRuns of {study}\n")
     print(table(["run", "state", "val accuracy", "test accuracy", "time"], rows, text_columns=2))
+    for line in _cautions(study):
+        print(f"\n{line}")
+
+
+def _cautions(study: Study) -> list[str]:
     manifest = study.manifest
     scored = manifest.test if manifest.has_test_labels else manifest.training_split
-    for line in group_cautions(group_facts(manifest, scored), manifest.has_test_labels):
-        print(f"\n{line}")
-    if manifest.synthetic:
-        print(f"\n{SYNTHETIC}")
+    lines = group_cautions(group_facts(manifest, scored), manifest.has_test_labels)
+    return [*lines, SYNTHETIC] if manifest.synthetic else lines
 
 
 def print_costs(costs: Sequence[dict[str, Any]], synthetic: bool) -> None:

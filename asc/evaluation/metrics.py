@@ -25,6 +25,7 @@ _FEWEST_FOR_LOSS_INTERVAL = 5
 _SMALLEST_PROBABILITY = np.finfo(np.float32).eps  # scikit-learn's floor for such input
 
 Interval = list[float]
+Variance = tuple[float, int]  # with its degrees of freedom
 
 
 class Sample:
@@ -92,19 +93,24 @@ class Sample:
         difference of those locations that contribute. `b` is the variance of the seeds' means over their number; it is
         left out for one seed. `f` is Welch and Satterthwaite's.
         """
-        differences, seeds = by_seed.mean(0), len(by_seed)
+        seeds = len(by_seed)
+        from_seeds = [(by_seed.mean(1).var(ddof=1) / seeds, seeds - 1)] if seeds > 1 else []
+        return self.difference_with(by_seed.mean(0), from_seeds)
+
+    def difference_with(
+        self, differences: np.ndarray, from_seeds: Sequence[Variance], comparisons: int = 1
+    ) -> tuple[float, Interval]:
+        """As `difference`, for (clips,) and any parts of `b`. The 5% of errors are shared among the `comparisons`."""
         mean = float(differences.mean())
         if self._clusters < 2:
             return mean, [-1.0, 1.0]
         # One imagined location in favour of each side, so that a few lucky ones settle nothing.
         swings = np.abs(np.bincount(self._cluster_of, differences))
         swing = (swings[swings > 0].mean() if swings.any() else 1) / len(differences)
-        parts = [(self._variance(self._resampled(differences)) + 2 * swing**2, self._clusters - 1)]
-        if seeds > 1:
-            parts.append((by_seed.mean(1).var(ddof=1) / seeds, seeds - 1))
+        parts = [(self._variance(self._resampled(differences)) + 2 * swing**2, self._clusters - 1), *from_seeds]
         variance = sum(part for part, _ in parts)
         freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts)  # Welch and Satterthwaite
-        margin = float(stats.t.ppf(0.975, freedom) * np.sqrt(variance))
+        margin = float(stats.t.ppf(1 - 0.025 / comparisons, freedom) * np.sqrt(variance))
         return mean, [max(mean - margin, -1), min(mean + margin, 1)]
 
     def confusion(self, probabilities: np.ndarray) -> np.ndarray:

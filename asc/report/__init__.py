@@ -1,1 +1,1 @@
-"""The results of an ensemble: as JSON, as an HTML page with figures, and in W&B."""
+"""The results of an ensemble or a comparison: as JSON, tables, an HTML page with figures, and in W&B."""

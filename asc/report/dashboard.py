@@ -1,4 +1,4 @@
-"""What the ensemble logs to W&B, and the saved workspace that shows it beside the training runs."""
+"""What an ensemble and a comparison log to W&B, and the saved workspace that shows a study."""
 
 import io
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any
 
 from asc.errors import require_extra
 from asc.report import figures
+from asc.report.comparison import Comparison
 from asc.study.settings import Tracking
 from asc.study.tracking import tracked
 
@@ -21,6 +22,21 @@ def log_ensemble(tracking: Tracking, folder: Path, study: str, results: dict[str
         if results["scored_on"]:
             run.log(_tables(results) | _plots(results))
             run.summary.update({f"accuracy/{name}": score["accuracy"] for name, score in results["systems"].items()})
+
+
+def log_comparison(tracking: Tracking, comparison: Comparison, plot: bytes | None) -> None:
+    """Log its table, and the plot of accuracy against hours, as one W&B run with its files in its folder."""
+    import PIL.Image
+    import wandb
+
+    rows = comparison.rows
+    config = {"settings": comparison.settings, "studies": list(dict.fromkeys(row["study"] for row in rows))}
+    tags = ["synthetic"] if any(row["synthetic"] for row in rows) else []
+    with tracked(tracking, comparison.path, name="compare", job_type="compare", tags=tags, config=config) as run:
+        logged: dict[str, Any] = {"comparison": wandb.Table(list(rows[0]), [list(row.values()) for row in rows])}
+        if plot:
+            logged["hours"] = wandb.Image(PIL.Image.open(io.BytesIO(plot)))
+        run.log(logged)
 
 
 def _tables(results: dict[str, Any]) -> dict[str, Any]:

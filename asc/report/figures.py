@@ -1,7 +1,7 @@
 """The report's pictures, as PNG bytes. Users' labels never pass through here: the page sets those as text."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -10,11 +10,12 @@ import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import imsave
-from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 from matplotlib.transforms import Bbox
 
 from asc.features.frontend import MelFrontEnd
 from asc.study.members import StoredMember, StudyPredictions
+from asc.text import printable
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#8a919c"
 SPECTROGRAM_RATE = 44_100
@@ -65,6 +66,25 @@ def cost_plots(costs: list[dict[str, Any]]) -> list[tuple[str, bytes]]:
             figure.legend(loc="upper center", ncols=3, fontsize=8, frameon=False)
             pictures.append((title, _png(figure)))
     return pictures
+
+
+def hours_plot(curves: Mapping[str, Sequence[dict[str, Any]]], synthetic: bool) -> bytes:
+    """Accuracy, with its interval, against the hours of training audio. A curve is some rows of a comparison."""
+    figure = Figure((5.5, 3.6), layout="constrained")
+    axes = _plain(figure.subplots())
+    for name, rows in curves.items():
+        hours, accuracy, low, high = ([row[key] for row in rows] for key in ("hours", "accuracy", "low", "high"))
+        [line] = axes.plot(hours, accuracy, "o-", label=printable(name), markersize=4, linewidth=1.2)
+        axes.fill_between(hours, low, high, color=line.get_color(), alpha=0.12, linewidth=0)
+    axes.set(xscale="log", xlabel="hours of training audio", ylabel="accuracy")
+    axes.set_title("synthetic audio" if synthetic else "", fontsize=9)
+    axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5, 7)), minor_formatter=NullFormatter())
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    if len(curves) > 1:
+        for text in axes.legend(fontsize=8, frameon=False).get_texts():
+            text.set_parse_math(False)
+    return _png(figure)
 
 
 def _label_points(axes: Axes, points: Sequence[tuple[str, tuple[float, float]]]) -> None:

@@ -182,7 +182,10 @@ class Study:
     def holds(self, manifest: Manifest) -> bool:
         """Whether it was started on exactly these clips, with the same ones withheld from training."""
         facts = self._read_json("study.json")
-        return (facts.get("fingerprint"), facts.get("withheld")) == (manifest.fingerprint, manifest.withheld_fingerprint)
+        return (facts.get("fingerprint"), facts.get("withheld")) == (
+            manifest.fingerprint,
+            manifest.withheld_fingerprint,
+        )
 
     def _read_json(self, name: str) -> dict[str, Any]:
         try:
@@ -192,13 +195,20 @@ class Study:
 
 
 def mark_as_last(studies: Sequence[Study]) -> None:
-    """Make these the studies that commands take by default: the last, and the others that can be combined with it."""
-    alike = [study for study in studies if study.fingerprint == studies[-1].fingerprint]
+    """Make these the studies that commands take by default."""
     with suppress(OSError):  # only a convenience, and the working directory may be read-only
-        write_text(_LAST_STUDY, "\n".join(map(str, alike)))
+        write_text(_LAST_STUDY, "\n".join(map(str, studies)))
 
 
 def trained_last() -> list[Path]:
+    """The study that was trained last, after those of the same sweep that can be combined with it."""
+    studies = [Study(folder) for folder in last_sweep()]
+    if not all(study.exists for study in studies):
+        return [study.folder for study in studies]  # opening them will name the one that is gone
+    return [study.folder for study in studies if study.fingerprint == studies[-1].fingerprint]
+
+
+def last_sweep() -> list[Path]:
     """The studies of the last training command in this working directory."""
     if not _LAST_STUDY.exists():
         raise AscError("Nothing has been trained here yet. Run `python -m asc.train`, or give study=DIR.")

@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from asc.errors import some_of
 from asc.evaluation import Fold
 from asc.study.folder import Study
 from asc.study.run import Run
 from asc.study.settings import run_name
-from asc.text import command
+from asc.text import command, counted
 
 
 class RunInventory:
@@ -26,6 +27,18 @@ class RunInventory:
         self.expected: list[tuple[str, Fold]] = [(member, fold) for member in self.on_folds for fold in self.folds]
         self.expected += [(member, "all") for member in sorted(on_all)]
         self.missing = [place for place in self.expected if not self.run(*place).finished]
+
+    @property
+    def has_complete_member(self) -> bool:
+        """Whether any member has finished on all of its folds, or on the whole training split."""
+        expected, missing = ({(name, fold == "all") for name, fold in one} for one in (self.expected, self.missing))
+        return bool(expected - missing)
+
+    def describe_missing(self) -> list[str]:
+        """Lines that name the missing runs, and the commands that train them."""
+        names = [self.run(*place).name for place in self.missing]
+        lacks = f"{self.study} lacks {counted(len(names), 'run')}: {some_of(names, 48)}. To train:"
+        return [lacks, *(f"  {line}" for line in self.commands(self.missing))]
 
     def run(self, member: str, fold: Fold) -> Run:
         """A member's run on a fold, finished or not."""

@@ -18,7 +18,6 @@ from asc.inference.model_file import read_classifier
 from asc.study.folder import Study, difference
 from asc.study.inventory import RunInventory
 from asc.study.run import Run
-from asc.text import counted
 
 logger = logging.getLogger(__name__)
 
@@ -111,12 +110,7 @@ class StudyPredictions(MemberPredictions):
         return members
 
     def _report_missing(self, partial: bool) -> None:
-        lines = []
-        for inventory in self.inventories:
-            if inventory.missing:
-                names = [inventory.run(*place).name for place in inventory.missing]
-                lines.append(f"{inventory.study} lacks {counted(len(names), 'run')}: {some_of(names, 48)}. To train:")
-                lines += [f"  {command}" for command in inventory.commands(inventory.missing)]
+        lines = [line for inventory in self.inventories if inventory.missing for line in inventory.describe_missing()]
         if lines and not partial:
             raise AscError("\n".join([*lines, "Or add partial=true to continue with the members that are complete."]))
         untrained = [fold for fold in range(self.manifest.folds) if fold not in self.folds]

@@ -174,6 +174,11 @@ class RunSettings(Section):
         axes = [axis.setting for axis in self.experiment.axes]
         return setting not in ("fold", *axes) and not setting.startswith(PLACE_SETTINGS)
 
+    @property
+    def shared(self) -> dict[str, Any]:
+        """Those settings, by dotted name."""
+        return {setting: value for setting, value in self.flat.items() if self.is_shared(setting)}
+
     def differences(self, other: Mapping[str, Any]) -> list[str]:
         """The shared settings in which this run differs from another's flat settings."""
         # A setting that is newer than the other run, and left to asc, follows that run's study.

@@ -19,6 +19,7 @@ from asc.workflows.config import Composer, key_of, parse
 
 MOST_JOBS = 5000
 _LONGEST_NAME = 90
+_SHORT_NAME = 48
 _MODEL_SETTINGS = ("init_from", "seen_by")
 
 
@@ -100,6 +101,8 @@ class Sweep:
         """Named after the data, the experiment and whatever else was changed."""
         words = [str(settings.data.get("name")), settings.experiment.name]
         folder = OUTPUTS / folder_name(words, changed)
+        if not folder.exists():  # up to 0.4.0 no name was shortened, and those studies go on where they are
+            folder = OUTPUTS / _short_name(words, changed)
         if folder not in self._moved:
             self._moved[folder] = None if folder.exists() else _moved_study(settings, overrides, folder_name(words, {}))
         return self._moved[folder] or folder
@@ -165,7 +168,7 @@ def _check_size(jobs: int) -> None:
 
 def _moved_study(settings: RunSettings, overrides: Sequence[str], prefix: str) -> Path | None:
     """A default folder is named after absolute paths. This finds it once it has moved together with them."""
-    for folder in sorted(OUTPUTS.glob(f"{prefix}-*-{'[0-9a-f]' * 6}/")):
+    for folder in sorted(OUTPUTS.glob(f"{prefix}*-{'[0-9a-f]' * 6}/")):
         run = Study(folder).run_with_work(settings.name)
         if run is None or Path(run.settings["study"]).name != folder.name:
             continue
@@ -183,21 +186,33 @@ def _moved_study(settings: RunSettings, overrides: Sequence[str], prefix: str) -
 
 def folder_name(words: Sequence[str], changed: dict[str, Any]) -> str:
     """Safe to type. A checksum is added where the words alone would not tell two studies apart."""
-    words = list(words)
+    exact = "-".join([*words, *(_word(key, value) for key, value in changed.items())])
+    name = _typable(exact)[:_LONGEST_NAME]
+    if name == exact and not changed.keys() & {*PATH_SETTINGS, *_MODEL_SETTINGS}:
+        return name
+    return f"{name}-{fingerprint(changed)[:6]}"
+
+
+def _short_name(words: Sequence[str], changed: dict[str, Any]) -> str:
+    """A long name keeps the last part of each setting's name, as many settings as fit, and a checksum of all."""
+    if len(name := folder_name(words, changed)) <= _SHORT_NAME or not changed:
+        return name
+    name = _typable("-".join(words))
     for key, value in changed.items():
-        path = Path(str(value))
-        if key == "data.subset":
-            words.append(path.stem)
-        elif key in PATH_SETTINGS:
-            words.append(path.parent.name if path.is_file() else path.name)
-        elif key in _MODEL_SETTINGS:
-            words.append(key)
-        else:
-            words.append(f"{key}-{value}")
-    exact = "-".join(words)
-    name = re.sub(r"[^\w.-]+", "_", exact, flags=re.ASCII)[:_LONGEST_NAME]
-    return (
-        name
-        if name == exact and not changed.keys() & {*PATH_SETTINGS, *_MODEL_SETTINGS}
-        else f"{name}-{fingerprint(changed)[:6]}"
-    )
+        word = _typable(_word(key, value).replace(key, key.rpartition(".")[2], 1))
+        if len(f"{name}-{word}") <= _SHORT_NAME:
+            name += f"-{word}"
+    return f"{name}-{fingerprint(changed)[:6]}"
+
+
+def _word(key: str, value: Any) -> str:
+    path = Path(str(value))
+    if key == "data.subset":
+        return path.stem
+    if key in PATH_SETTINGS:
+        return path.parent.name if path.is_file() else path.name
+    return key if key in _MODEL_SETTINGS else f"{key}-{value}"
+
+
+def _typable(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", text, flags=re.ASCII)
