@@ -181,11 +181,8 @@ class Study:
 
     def holds(self, manifest: Manifest) -> bool:
         """Whether it was started on exactly these clips, with the same ones withheld from training."""
-        facts = self._read_json("study.json")
-        return (facts.get("fingerprint"), facts.get("withheld")) == (
-            manifest.fingerprint,
-            manifest.withheld_fingerprint,
-        )
+        withheld = self._read_json("study.json").get("withheld")
+        return self.fingerprint == manifest.fingerprint and withheld == manifest.withheld_fingerprint
 
     def _read_json(self, name: str) -> dict[str, Any]:
         try:
