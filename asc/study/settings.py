@@ -23,7 +23,7 @@ PLACE_SETTINGS = (
     "experiment.axes",
     "experiment.layouts",
 )
-PATH_SETTINGS = ("data.root", "data.manifest", "data.annotations")
+PATH_SETTINGS = ("data.root", "data.manifest", "data.annotations", "data.subset")
 WEIGHT_SETTINGS = ("module.weights", "init_from", "seen_by")  # files that are compared by their contents
 # These only say how to arrive at the clips, labels and groups, which are compared themselves.
 READING_SETTINGS = (*PATH_SETTINGS, "data.columns.", "data.group_by")
@@ -173,6 +173,11 @@ class RunSettings(Section):
         """Whether all the runs of a study have to agree on a setting."""
         axes = [axis.setting for axis in self.experiment.axes]
         return setting not in ("fold", *axes) and not setting.startswith(PLACE_SETTINGS)
+
+    @property
+    def shared(self) -> dict[str, Any]:
+        """Those settings, by dotted name."""
+        return {setting: value for setting, value in self.flat.items() if self.is_shared(setting)}
 
     def differences(self, other: Mapping[str, Any]) -> list[str]:
         """The shared settings in which this run differs from another's flat settings."""
