@@ -9,6 +9,7 @@ settings:
   fold        by default all; without a test split also each fold, since only those students can be scored
   budget      null lifts the limits, budget.weight_bytes=128000 and budget.multiply_adds=30e6 (MACs per second)
   partial     true continues without the members whose runs are missing
+  data.unlabelled             a folder of more audio, without labels, for the teachers to judge
   data.root, data.manifest    where the audio is, if it has moved
 
 Any other setting of `asc.train experiment=student` works too. --trust lets the study run code from outside asc.

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -34,6 +35,15 @@ class FeatureTable:
         return windows.to(self.device, non_blocking=True).permute(0, 3, 1, 2)
 
 
+class Examples(NamedTuple):
+    """Clips to train on, of which an epoch covers as much audio as `per_epoch` of them hold."""
+
+    table: FeatureTable
+    first_frames: Tensor
+    targets: Tensor
+    per_epoch: int
+
+
 @dataclass
 class Batches:
     """Windows with their class numbers. With `shuffle`, torch's generator sets each pass's order.
@@ -49,12 +59,14 @@ class Batches:
     shuffle: bool = False
     rank: int = 0
     processes: int = 1
+    most: int | None = None  # windows in a pass; by default all
 
     def __len__(self) -> int:
-        return -(-len(self.targets) // self.batch_size)
+        return -(-len(self.targets[: self.most]) // self.batch_size)
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         order = torch.randperm(len(self.targets)) if self.shuffle else torch.arange(len(self.targets))
+        order = order[: self.most]
         first_frames = self.first_frames[order.to(self.first_frames.device)]
         targets = self.targets[order].to(self.table.device)
         for first in range(0, len(order), self.batch_size):

@@ -88,11 +88,15 @@ class CorpusFeatures:
         self.require_channels(channels)
         if self._table is None or (self._table.channels, self._table.device) != (channels, device):
             self.release()
-            with self.stores[channels].locked() as store:  # read anew: the cache may have been rebuilt meanwhile
-                if any(clip.digest not in store.rows for clip in clips):
-                    raise AscError("The feature cache was cleared or damaged while in use. Run the command again.")
-                self._table = FeatureTable(store, np.array([store.rows[clip.digest] for clip in clips]), device)
+            self._table = self.table_of([clip.digest for clip in clips], channels, device)
         return self._table
+
+    def table_of(self, digests: Sequence[str], channels: int, device: torch.device) -> FeatureTable:
+        """The cached features of the audio with these digests."""
+        with self.stores[channels].locked() as store:  # read anew: the cache may have been rebuilt meanwhile
+            if any(digest not in store.rows for digest in digests):
+                raise AscError("The feature cache was cleared or damaged while in use. Run the command again.")
+            return FeatureTable(store, np.array([store.rows[digest] for digest in digests]), device)
 
     def release(self) -> None:
         """Free the device's memory."""

@@ -10,7 +10,7 @@ from pytorch_lightning import LightningDataModule
 
 from asc.audio.windows import Excerpts, Window, crop_starts
 from asc.components import Spec, build
-from asc.data.batches import Batches
+from asc.data.batches import Batches, Examples
 from asc.data.corpus_features import CorpusFeatures
 from asc.data.excerpts import ExcerptBatches
 from asc.data.folds import held_out_groups
@@ -81,7 +81,8 @@ class SceneDataModule(LightningDataModule):
         device = device or (self.trainer.strategy.root_device if self.trainer else torch.device("cpu"))
         self.manifest = manifest = self.corpus.extract(device)
         self.table = self.corpus.table(self.channels, device)
-        self.targets = self.train_targets = torch.from_numpy(manifest.targets)
+        self.targets = torch.from_numpy(manifest.targets)
+        self.examples: Examples | None = None  # trained on in place of the training clips
         self.train_clips, self.val_clips = manifest.train(self.fold), manifest.val(self.fold)
         if not len(self.train_clips):
             raise AscError(f"data.subset leaves fold={self.fold} nothing to train on: it names only that fold's clips.")
@@ -93,8 +94,10 @@ class SceneDataModule(LightningDataModule):
             self.train_clips, self.val_clips = self.train_clips[~held_out], self.train_clips[held_out]
 
     def train_dataloader(self) -> Batches | ExcerptBatches:
-        """This process's share of `training_batches`."""
-        return self.training_batches(*self._rank())
+        """This process's share of `training_batches`, or of a student's `examples`."""
+        if self.examples is None:
+            return self.training_batches(*self._rank())
+        return self._batches(self.examples, *self._rank())
 
     def val_dataloader(self) -> Batches | list[Batches]:
         """The fold's whole clips, or with `holdout` those of the held-out training groups."""
@@ -110,15 +113,9 @@ class SceneDataModule(LightningDataModule):
 
     def training_batches(self, rank: int = 0, processes: int = 1) -> Batches | ExcerptBatches:
         """Every window of every training clip in random order: once, or as often as its excerpts need."""
-        window, starts = crop_starts(self.corpus.frames, self.crop)
-        if self.excerpts:
-            least = self.excerpts.least_per_epoch / (len(self.train_clips) * len(starts))
-            starts = starts * math.ceil(max(window / self.excerpts.frames, least))
-        first_frames = self.table.first_frames[self.train_clips]
-        first_frames = (first_frames[:, None] + first_frames.new_tensor(starts)).flatten()
-        targets = self.train_targets[self.train_clips].repeat_interleave(len(starts))
-        batches = Batches(self.table, first_frames, window, targets, self.batch_size, True, rank, processes)
-        return ExcerptBatches(batches, self.excerpts.frames) if self.excerpts else batches
+        clips = self.train_clips
+        examples = Examples(self.table, self.table.first_frames[clips], self.targets[clips], len(clips))
+        return self._batches(examples, rank, processes)
 
     def whole_clips(self, clips: np.ndarray) -> Batches:
         """The clips with these numbers, in order."""
@@ -126,6 +123,16 @@ class SceneDataModule(LightningDataModule):
         windows = self.batch_size * (_GPU_SCORING_FACTOR if table.device.type == "cuda" else 1)
         batch_size = max(1, windows // len(crop_starts(self.corpus.frames, self.crop)[1]))
         return Batches(table, table.first_frames[clips], table.frames, self.targets[clips], batch_size)
+
+    def _batches(self, examples: Examples, rank: int, processes: int) -> Batches | ExcerptBatches:
+        window, starts = crop_starts(self.corpus.frames, self.crop)
+        if self.excerpts:
+            least = self.excerpts.least_per_epoch / (examples.per_epoch * len(starts))
+            starts = starts * math.ceil(max(window / self.excerpts.frames, least))
+        first_frames = (examples.first_frames[:, None] + examples.first_frames.new_tensor(starts)).flatten()
+        targets, most = examples.targets.repeat_interleave(len(starts)), examples.per_epoch * len(starts)
+        batches = Batches(examples.table, first_frames, window, targets, self.batch_size, True, rank, processes, most)
+        return ExcerptBatches(batches, self.excerpts.frames) if self.excerpts else batches
 
     def _own_share(self, clips: np.ndarray) -> Batches | list[Batches]:
         """Each clip once: Lightning's sampler would repeat some, to give every process as many."""

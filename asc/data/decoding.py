@@ -1,7 +1,7 @@
 """The one pass over the audio: each clip is decoded once, for its checks and for all its features."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import chain, groupby, islice
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from asc.features.base import FrontEnd
 from asc.features.cache import FeatureStore
 from asc.files import cache_folder, require_space
 from asc.hardware import map_on_cores
-from asc.progress import progress
+from asc.progress import Advance, progress
 
 _CLIPS_PER_SAVE = 500
 
@@ -95,6 +95,29 @@ def extract_all(index: CorpusIndex, front_end: FrontEnd, stores: Mapping[int, Fe
                 learnt.clear()
             advance(1)
     return [summaries.get(key) for key in keys]
+
+
+def extract_waveforms(
+    waveforms: Iterable[tuple[str, np.ndarray, int]],
+    seconds: float,
+    front_end: FrontEnd,
+    stores: Mapping[int, FeatureStore],
+    advance: Advance,
+) -> None:
+    """Add the features of audio that is in no file: each a digest, samples and a sample rate. Lock the stores first."""
+
+    def work(batch: Sequence[tuple[str, np.ndarray, int]]) -> int:
+        alike: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
+        for digest, waveform, rate in batch:
+            signal = front_end.to_input(waveform, rate, seconds)
+            alike[len(signal)][digest] = signal
+        for signals in alike.values():
+            _add_features(front_end, signals, stores)
+        return len(batch)
+
+    waveforms = iter(waveforms)
+    for done in map_on_cores(work, iter(lambda: list(islice(waveforms, front_end.clips_per_batch(seconds))), [])):
+        advance(done)
 
 
 def digested(index: CorpusIndex, clip: Clip, samples: np.ndarray) -> tuple[np.ndarray, ClipDigest]:

@@ -14,7 +14,7 @@ from asc.errors import AscError, some_of
 from asc.evaluation import Fold
 from asc.files import read_csv, shown, write_csv, write_json, write_text
 from asc.study.run import Run
-from asc.study.settings import READING_SETTINGS, Precision, RunSettings, run_name
+from asc.study.settings import READING_SETTINGS, Precision, RunSettings
 
 FORMAT_VERSION = 2  # version 1 had no audio columns, and read its corpus in other ways
 OUTPUTS = Path("outputs")
@@ -62,9 +62,13 @@ class Study:
         """Whether it is a student's study."""
         return (self.folder / "teachers").is_dir()
 
-    def soft_targets_file(self, teachers: str, fold: Fold | None = None) -> Path:
-        """In a student's study: one teacher's probabilities for the training clips, or with a fold their mean."""
-        return self.folder / "teachers" / f"{teachers if fold is None else run_name(teachers, fold)}.npy"
+    def teacher_file(self, teacher: str, bank: str) -> Path:
+        """In a student's study: what one teacher makes of a bank of clips. Both are named by their fingerprints."""
+        return self.folder / "teachers" / f"{teacher}-{bank}.npy"
+
+    def soft_targets_file(self, fold: Fold) -> Path:
+        """In a student's study: what a fold's student learns from."""
+        return self.folder / "teachers" / f"fold{fold}.npz"
 
     def lock(self) -> FileLock:
         """Held while the study's own files are checked or written."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from asc.study.settings import RunSettings
 
 _TRAINING = ("trainer.max_epochs", "optimizer", "schedule", "augment", "loss", "excerpts", "average_last", "seed")
+_TAUGHT = ("module.teacher_share", "module.temperature", "module.mixtures", "module.embedding_weight")
 
 
 def idle_settings(typed: Iterable[str], runs: Sequence[RunSettings], own_folds: bool, on_gpu: bool) -> Iterator[str]:
@@ -20,8 +21,7 @@ def idle_settings(typed: Iterable[str], runs: Sequence[RunSettings], own_folds: 
         ("network.crop_kernel", any(run.cropping for run in runs), "it is for cropping=true"),
         ("network.full_kernel", not all(run.cropping for run in runs), "it is for cropping=false"),
         ("augment.channel_swap", any(run.channels > 1 for run in runs), "mono audio has no channels to swap"),
-        ("module.teacher_share", first.module.get("teachers"), "only asc distill has teachers"),
-        ("module.temperature", first.module.get("teachers", True), "only asc distill has teachers"),
+        *((name, first.module.get("teachers", True), "only asc distill has teachers") for name in _TAUGHT),
         *((name, not solved, "a probe is solved, not trained") for name in _TRAINING),
         ("same_groups", first.seen_by, "it is for init_from and seen_by"),
         ("data.folds", not own_folds, "the corpus has folds of its own"),

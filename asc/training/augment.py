@@ -125,6 +125,27 @@ class FreqMixStyle(nn.Module):
         return torch.addcmul(new_mean, centred, new_deviation / deviation), labels
 
 
+class Microphone(nn.Module):
+    """Gives some examples the smooth random frequency response of another microphone.
+
+    On a log spectrogram a filter adds a curve over the bands. Here it is a constant and `ripples` cosines, of which
+    the nth has n half periods and a normal amplitude of `deviation` / n, in the units of the normalised features.
+    """
+
+    @validate_call
+    def __init__(self, *, deviation: NonNegativeFloat, ripples: NonNegativeInt, probability: Share) -> None:
+        super().__init__()
+        self.deviation, self.ripples, self.probability = deviation, ripples, probability
+
+    def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The changed features and labels, in the shapes that they had."""
+        order = torch.arange(self.ripples + 1, device=features.device)[:, None]
+        cosines = torch.cos(order * torch.linspace(0, torch.pi, features.shape[3], device=features.device))
+        amplitudes = self.deviation * torch.randn(len(features), 1, 1, len(order), device=features.device)
+        response = (amplitudes.mT * cosines / order.clamp_min(1)).sum(2, keepdim=True)
+        return features + response * (_uniform(features) < self.probability), labels
+
+
 class Level(nn.Module):
     """Makes each example louder or softer, by a normal offset in the units of the normalised features."""
 

@@ -1,30 +1,54 @@
-"""The LightningModule that learns from the labels and from its teachers' soft targets."""
+"""The LightningModule that learns from the labels, and from what its teachers make of the same audio."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from pydantic import PositiveFloat, validate_call
-from torch import Tensor
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, validate_call
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from asc.components import Share
+from asc.data.batches import Examples
+from asc.data.datamodule import SceneDataModule
 from asc.errors import AscError
+from asc.inference.trained_on import TrainedOn, hashed
+from asc.training.graphs import Network
 from asc.training.module import SceneModule
+from asc.training.transfer import output_layer
+
+UNLABELLED = -1
+
+
+class SoftTargets(NamedTuple):
+    """A row for each clip and mixture that a student may hear."""
+
+    digests: np.ndarray  # by which its features are cached
+    clips: np.ndarray  # (rows, 2): the numbers of the two clips that were mixed, or UNLABELLED
+    labels: np.ndarray  # (rows, classes): the clips' labels, blended; for unlabelled audio, the probabilities
+    probabilities: np.ndarray  # (rows, classes): the teachers' mean
+    embeddings: np.ndarray  # (rows, dimensions): the principal components of the teachers' embeddings
+    is_mixture: np.ndarray
 
 
 class StudentModule(SceneModule):
-    """Knowledge distillation (Hinton et al., 2015). Without soft targets it trains on the labels alone.
+    """Knowledge distillation (Hinton et al., 2015) with a hint (Romero et al., 2015).
+
+    Without soft targets it trains on the labels alone. Teachers add no steps, unless there is unlabelled audio.
 
     Args:
-        soft_targets: The teachers' probabilities for every clip of the corpus, (clips, classes).
+        soft_targets: A `SoftTargets`.
         teachers: Their fingerprint, which `asc distill` sets.
+        unlabelled: The fingerprint of `data.unlabelled`, which `asc distill` sets.
+        mixtures: How many mixtures the teachers judge for each clip.
         teacher_share: The weight of the divergence from the teachers; the labels' loss has the rest.
         temperature: Softens the teachers' and the student's probabilities alike.
+        embedding_weight: The weight of the squared error with which a dense layer, which is not kept, predicts the
+            teachers' embedding from the student's.
         **options: As for `SceneModule`.
     """
 
-    table: Tensor  # a row per clip: its label, then the teachers' softened probabilities
+    table: Tensor  # a row for each example: its label, the softened probabilities and the embedding
 
     @validate_call
     def __init__(
@@ -33,36 +57,70 @@ class StudentModule(SceneModule):
         *,
         soft_targets: Any = None,
         teachers: str | None = None,
+        unlabelled: str | None = None,
+        mixtures: NonNegativeInt = 0,
         teacher_share: Share = 0.7,
         temperature: PositiveFloat = 2.0,
+        embedding_weight: NonNegativeFloat = 0.0,
         **options: Any,
     ) -> None:
         super().__init__(network, **options)
-        self._keep(teachers=teachers, teacher_share=teacher_share, temperature=temperature)
-        self.soft_targets: np.ndarray | None = soft_targets
+        self._keep(teachers=teachers, unlabelled=unlabelled, mixtures=mixtures, teacher_share=teacher_share)
+        self._keep(temperature=temperature, embedding_weight=embedding_weight)
+        self.soft_targets: SoftTargets | None = soft_targets
         self.teachers, self.teacher_share, self.temperature = teachers, teacher_share, temperature
+        self.embedding_weight = embedding_weight
+        self.projection: nn.Linear | None = None
+        self._embedding = torch.empty(0)
 
     def setup(self, stage: str) -> None:
-        """For training, also joins each clip's label and soft targets."""
+        """For training, also puts the examples that the teachers have judged in the place of the training clips."""
         super().setup(stage)
-        if stage != "fit":
-            return
-        if self.soft_targets is not None:
-            data = self._data
-            softened = (torch.from_numpy(self.soft_targets).log() / self.temperature).softmax(1)
-            self.register_buffer("table", torch.cat([super().soft_labels(data.targets), softened], 1), persistent=False)
-            data.train_targets = torch.arange(len(self.table))  # so that a batch names its clips, not their classes
-        elif self.teachers:
+        if stage == "fit" and self.soft_targets is not None:
+            self._take_examples(self._data, self.soft_targets)
+        elif stage == "fit" and self.teachers:
             raise AscError("The teachers' soft targets are missing. `python -m asc.distill` writes them.")
 
     def soft_labels(self, targets: Tensor) -> Tensor:
-        """With teachers, clip numbers to (batch, 2 x classes): the label, then the soft targets."""
+        """With teachers, the numbers of examples to their rows of `table`."""
         return super().soft_labels(targets) if self.soft_targets is None else self.table[targets]
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
-        """The labels' loss, blended with the divergence from the teachers."""
+        """The labels' loss, blended with the divergence from the teachers, plus the error of the embedding."""
         if self.soft_targets is None:
             return super().criterion(logits, labels)
-        own, taught = labels.chunk(2, 1)  # mixup has blended both alike
-        imitation = F.kl_div((logits / self.temperature).log_softmax(1), taught, reduction="batchmean")
-        return super().criterion(logits, own).lerp(self.temperature**2 * imitation, self.teacher_share)
+        classes = logits.shape[1]
+        own, taught, embedding = labels.tensor_split([classes, 2 * classes], 1)  # mixup has blended all alike
+        imitation = F.cross_entropy(logits / self.temperature, taught)
+        loss = super().criterion(logits, own).lerp(self.temperature**2 * imitation, self.teacher_share)
+        if self.projection is None:
+            return loss
+        pooled = self._embedding.reshape(len(logits), -1, self.projection.in_features).mean(1)
+        return loss + self.embedding_weight * F.mse_loss(self.projection(pooled).float(), embedding)
+
+    def _step_loss(self, features: Tensor, targets: Tensor, network: Network) -> Tensor:
+        def keep_embedding(layer: nn.Module, inputs: tuple[Tensor]) -> None:
+            self._embedding = inputs[0]
+
+        if self.projection is None:
+            return super()._step_loss(features, targets, network)
+        with self.classifier.get_submodule(self._output).register_forward_pre_hook(keep_embedding):
+            return super()._step_loss(features, targets, network)
+
+    def _take_examples(self, data: SceneDataModule, targets: SoftTargets) -> None:
+        heard = np.isin(targets.clips, [UNLABELLED, *data.train_clips]).all(1)  # `holdout` may have taken some
+        targets = SoftTargets(*(column[heard] for column in targets))
+        softened = (torch.from_numpy(targets.probabilities).log() / self.temperature).softmax(1)
+        columns = [torch.from_numpy(targets.labels), softened]
+        self._output = output_layer(self.classifier) or ""
+        if self.embedding_weight and self._output:
+            # Rows that sum to nothing leave label smoothing, which works on the whole table, in its proper range.
+            columns.append(torch.from_numpy(targets.embeddings - targets.embeddings.mean(1, keepdims=True)))
+            self.projection = nn.Linear(self.classifier.get_submodule(self._output).in_features, columns[2].shape[1])
+        self.register_buffer("table", torch.cat(columns, 1).float(), persistent=False)
+
+        features = data.corpus.table_of(targets.digests.tolist(), data.channels, data.table.device)
+        clips = int(np.sum(~targets.is_mixture))
+        data.examples = Examples(features, features.first_frames, torch.arange(len(self.table)), clips)
+        unlabelled = targets.digests[~targets.is_mixture & (targets.clips[:, 0] == UNLABELLED)]
+        self._trained_on["unlabelled"] = TrainedOn(frozenset(map(hashed, unlabelled.tolist())), complete=True)

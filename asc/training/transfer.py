@@ -23,8 +23,8 @@ class EarlierModel(NamedTuple):
         """Its normalisation and network. In the last layer, a class keeps its row by name; a new one stays fresh."""
         if classifier.spec.encoders != self.spec.encoders:
             raise AscError("The encoders' weights are no longer those that init_from was fitted with.")
-        by_class = _output_tensors(classifier)
-        if list(labels) != self.labels and not by_class:
+        output = output_layer(classifier)
+        if list(labels) != self.labels and not output:
             raise AscError("init_from has other classes. To change them, the network has to end in an nn.Linear.")
         kept = [label for label in labels if label in self.labels]
         rows, earlier_rows = [labels.index(one) for one in kept], [self.labels.index(one) for one in kept]
@@ -33,7 +33,7 @@ class EarlierModel(NamedTuple):
             if key not in self.weights:  # a file in half precision leaves out the batch norms' counters
                 continue
             earlier = self.weights[key].to(tensor)
-            if key in by_class and earlier.shape[1:] == tensor.shape[1:]:
+            if key.startswith(f"{output}.") and earlier.shape[1:] == tensor.shape[1:]:
                 tensor[rows] = earlier[earlier_rows]
             elif earlier.shape == tensor.shape:
                 tensor.copy_(earlier)
@@ -43,11 +43,11 @@ class EarlierModel(NamedTuple):
             logger.warning(f"These weights have another size than in init_from, and start afresh: {some_of(fresh, 3)}.")
 
 
-def _output_tensors(classifier: Classifier) -> set[str]:
-    """The keys of the last dense layer that has an output for each class."""
-    layers = [
-        {f"{name}.{key}" for key in module.state_dict()}
+def output_layer(classifier: Classifier) -> str | None:
+    """The name of the last dense layer that has an output for each class."""
+    names = [
+        name
         for name, module in classifier.named_modules()
         if isinstance(module, nn.Linear) and module.out_features == classifier.spec.classes
     ]
-    return layers[-1] if layers else set()
+    return names[-1] if names else None

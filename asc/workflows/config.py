@@ -24,7 +24,7 @@ Settings = TypeVar("Settings", bound=BaseModel)
 Overrides = Mapping[str, Any] | Sequence[str]
 """Settings by name, as in `{"trainer.max_epochs": 5}`, or as they are typed, as in `["channels=1,2"]`."""
 
-_PATHS = ("study", "model", "out", *WEIGHT_SETTINGS, *PATH_SETTINGS)
+_PATHS = ("study", "model", "out", "data.unlabelled", *WEIGHT_SETTINGS, *PATH_SETTINGS)
 _TEXTS = ("data.group_by", "data.columns.")  # a regular expression, or a header such as Begin Time (s)
 _READABLE = re.compile(r"""[\w,]*|'.*'|".*\"""", re.ASCII)
 

@@ -13,6 +13,7 @@ from filelock import FileLock
 from pydantic import PositiveFloat
 
 from asc.components import Section
+from asc.data.unlabelled import unlabelled_fingerprint
 from asc.errors import AscError
 from asc.files import shown
 from asc.inference.cost import Cost, cost_of
@@ -34,7 +35,7 @@ from asc.workflows.train import Launcher, Trained, fitted_to_corpus, in_turn, tr
 
 logger = logging.getLogger(__name__)
 
-_OWN_SETTINGS = ("study", "out", "partial", "budget")
+_OWN_SETTINGS = ("study.", "out.", "partial.", "budget.", "data.unlabelled.")
 _INHERITED = ("data", "wandb")
 
 
@@ -45,10 +46,17 @@ class Budget(Section):
     multiply_adds: PositiveFloat
 
 
+class MoreData(Section):
+    """Audio for the teachers to judge, beside their own corpus."""
+
+    unlabelled: Path | None
+
+
 class DistillSettings(StudyChoice):
     """The settings that `asc distill` has beside those of `asc train`."""
 
     budget: Budget | None
+    data: MoreData
 
 
 class StudentSweep(Sweep):
@@ -56,13 +64,14 @@ class StudentSweep(Sweep):
 
     folder_option = "out"
 
-    def __init__(self, composer: Composer, home: Path) -> None:
+    def __init__(self, composer: Composer, home: Path, typed: Sequence[str]) -> None:
         super().__init__(composer, multirun=True)
-        self.home = home
+        self.home, self.own_data = home, {"data.subset", "data.share"} & set(map(key_of, typed))
 
     def default_folder(self, settings: RunSettings, overrides: Sequence[str], changed: dict[str, Any]) -> Path:
         """The data and the teachers are the study's, so they are not named."""
-        own = {key: value for key, value in changed.items() if not key.startswith(("data.", "module.teachers"))}
+        inherited = {key for key in changed if key.startswith("data.") and key not in self.own_data}
+        own = {key: value for key, value in changed.items() if key not in {*inherited, "module.teachers"}}
         return self.home / folder_name([settings.experiment.name], own)
 
 
@@ -79,7 +88,7 @@ class Distillation:
     """
 
     def __init__(self, overrides: Sequence[str], trust: bool, config_dir: str | os.PathLike[str] | None = None) -> None:
-        own = [item for item in overrides if key_of(item).partition(".")[0] in _OWN_SETTINGS]
+        own = [item for item in overrides if f"{key_of(item)}.".startswith(_OWN_SETTINGS)]
         typed = [item for item in overrides if item not in own]
         if "experiment" in map(key_of, typed):
             raise AscError("A student is always experiment=student. To change its network, give network=NAME.")
@@ -89,17 +98,19 @@ class Distillation:
         self.teachers = teachers = Teachers(members, trust)
 
         folds = [*members.folds, "all"] if members.cross_validated else ["all"]
-        base = ["experiment=student", *_inherited(members, trust), f"module.teachers={quoted(teachers.fingerprint)}"]
+        base = ["experiment=distilled", *_inherited(members, trust), f"module.teachers={quoted(teachers.fingerprint)}"]
         base += [f"channels={max(one.spec.channels for one in teachers.all)}", as_override("fold", *folds)]
         if members.studies[0].version != FORMAT_VERSION:
             base.append(f"study_version={members.studies[0].version}")
         if seen_by := members.members[0].first_run.settings.get("seen_by"):
             same_groups = members.members[0].first_run.settings["same_groups"]
             base += [as_override("seen_by", Path(seen_by)), as_override("same_groups", same_groups)]
+        if unlabelled := self.settings.data.unlabelled:
+            base.append(f"module.unlabelled={quoted(unlabelled_fingerprint(unlabelled))}")
         if self.settings.out:
             base.append(f"study={self.settings.out}")
         base = [item for item in base if key_of(item) not in map(key_of, typed)]
-        self.sweep = StudentSweep(Composer("train", [*base, *typed], config_dir), home_of(members))
+        self.sweep = StudentSweep(Composer("train", [*base, *typed], config_dir), home_of(members), typed)
 
     def run(self, launcher: Launcher = in_turn) -> tuple[Trained, Rows]:
         """Train the students. Also returns the report's table of costs, if they have joined it."""
@@ -117,7 +128,8 @@ class Distillation:
             if not job.run.finished:
                 logger.info(f"{name} has {_within_budget(job, corpora, self.settings.budget)}.")
 
-        trained = train(self.sweep, jobs, corpora, launcher, partial(self.teachers.write_soft_targets, corpora=corpora))
+        judge = partial(self.teachers.write_soft_targets, corpora=corpora, unlabelled=self.settings.data.unlabelled)
+        trained = train(self.sweep, jobs, corpora, launcher, judge)
         return trained, [] if trained.failures else _add_to_report(self.members, self.sweep.home, jobs[-1].study)
 
 

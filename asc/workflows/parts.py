@@ -25,6 +25,7 @@ from asc.study.folder import Study
 from asc.study.recorder import DurableCheckpointIO
 from asc.study.settings import RunSettings
 from asc.training.module import SceneModule
+from asc.training.student import SoftTargets
 from asc.training.transfer import EarlierModel
 from asc.workflows.devices import device_of, precision_of
 from asc.workflows.init_from import choose_model
@@ -84,10 +85,10 @@ def make_module(settings: RunSettings) -> SceneModule:
         raise AscError(
             f"module.{taken[0]} follows from the run's other settings, which `--cfg job` lists. Set it there."
         )
-    if teachers := settings.module.get("teachers"):
+    if settings.module.get("teachers"):
         assert settings.study is not None
-        path = Study(settings.study).soft_targets_file(teachers, settings.fold)
-        options["soft_targets"] = np.load(path) if path.exists() else None
+        path = Study(settings.study).soft_targets_file(settings.fold)
+        options["soft_targets"] = SoftTargets(**np.load(path)) if path.exists() else None
     module = build("module", settings.module, settings.network, keywords=options)
     if settings.init_from:
         description, tensors = read_model_file(settings.init_from)

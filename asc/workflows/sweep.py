@@ -11,7 +11,7 @@ from typing import Any
 
 from asc.errors import AscError
 from asc.files import fingerprint
-from asc.study.earlier_defaults import EARLIER_DEFAULTS, has_earlier_defaults, with_earlier_defaults
+from asc.study.earlier_defaults import earlier_defaults, release_age, with_earlier_defaults
 from asc.study.folder import OUTPUTS, Study
 from asc.study.run import Run
 from asc.study.settings import PATH_SETTINGS, RunSettings
@@ -119,11 +119,14 @@ class Sweep:
 
     def _earlier_folder(self, settings: RunSettings, overrides: Sequence[str]) -> Path | None:
         """The study that an earlier release named after what differed from its own defaults, if there is one."""
-        earlier = with_earlier_defaults(settings, EARLIER_DEFAULTS, list(map(key_of, overrides)))
-        defaults = with_earlier_defaults(self._defaults_for(overrides), EARLIER_DEFAULTS, [])
-        folder = self.default_folder(settings, overrides, _changes(earlier, defaults))
-        run = Study(folder).run_with_work(settings.name)
-        return folder if run and has_earlier_defaults(run.settings) else None
+        for stored in earlier_defaults(settings):
+            earlier = with_earlier_defaults(settings, stored, list(map(key_of, overrides)))
+            defaults = with_earlier_defaults(self._defaults_for(overrides), stored, [])
+            folder = self.default_folder(settings, overrides, _changes(earlier, defaults))
+            run = Study(folder).run_with_work(settings.name)
+            if run and release_age(run.settings) == release_age(stored):
+                return folder
+        return None
 
     def _without_idle_encoders(self, choices: Sequence[str]) -> list[str]:
         """In a sweep over experiments, the encoders' settings are for those that have encoders."""

@@ -1,5 +1,5 @@
 # @package _global_
-# The small network that asc.distill trains. Through asc.train it learns from the labels alone.
+# A small network, from the labels alone. asc distill gives it teachers.
 defaults:
   - modern
   - override /features: student
@@ -11,11 +11,14 @@ experiment:
 
 module:
   _target_: asc.training.student.StudentModule
-  teachers: null  # set by asc.distill
+  teachers: null  # asc distill sets these two
+  unlabelled: null
+  mixtures: 2  # for each clip
   teacher_share: 0.7
   temperature: 2.0
+  embedding_weight: 4.0
 optimizer:
   lr: 0.008
 stored_as: float16
 trainer:
-  max_epochs: 70
+  max_epochs: 40

@@ -2,6 +2,5 @@
 defaults: [modern, _self_]
 
 sample_rate: 24000
-n_fft: 1024
+n_fft: 2048
 hop: 512
-mel_scale: slaney

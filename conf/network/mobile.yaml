@@ -1,4 +1,5 @@
 _target_: asc.models.mobile.MobileCNN
-widths: [16, 32, 40, 56]
-expansion: 2
+widths: [16, 16, 32, 48]
+expansion: 1
 hidden: 96
+fused: true
