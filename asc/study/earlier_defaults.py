@@ -14,10 +14,11 @@ _MICROPHONE = {
     "augment.microphone.ripples": (5, None),
     "augment.microphone.probability": (0.5, None),
 }
-_MOBILE = {
-    "network.widths": ([16, 16, 32, 48], [16, 32, 40, 56]),
-    "network.expansion": (1, 2),
-    "network.fused": (True, None),
+_COMPACT = {
+    "network._target_": ("asc.models.residual.CompactCNN", "asc.models.mobile.MobileCNN"),
+    "network.widths": ([16, 32, 64], [16, 32, 40, 56]),
+    "network.expansion": (None, 2),
+    "network.hidden": (64, 96),
 }
 _STUDENT = {
     "features.n_fft": (2048, 1024),
@@ -73,8 +74,8 @@ def _changes(settings: RunSettings, age: int) -> dict[str, tuple[Any, Any]]:
     changes = _MODERN if age > 1 else {}
     if age > 0 and settings.experiment.name in ("modern", "student"):
         changes = changes | _MICROPHONE
-    if age > 0 and settings.network["_target_"] == "asc.models.mobile.MobileCNN":
-        changes = changes | _MOBILE
+    if age > 0 and settings.network["_target_"] == _COMPACT["network._target_"][0]:
+        changes = changes | _COMPACT
     if age > 0 and settings.experiment.name == "student":
         changes = changes | _STUDENT
     return changes

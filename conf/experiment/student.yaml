@@ -3,7 +3,7 @@
 defaults:
   - modern
   - override /features: student
-  - override /network: mobile
+  - override /network: compact
   - _self_
 
 experiment:

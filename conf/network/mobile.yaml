@@ -1,5 +1,4 @@
 _target_: asc.models.mobile.MobileCNN
-widths: [16, 16, 32, 48]
-expansion: 1
+widths: [16, 32, 40, 56]
+expansion: 2
 hidden: 96
-fused: true
