@@ -48,11 +48,17 @@ def config_options(group: str, config_dir: str | os.PathLike[str] | None = None)
         return instance.config_loader.get_group_options(group) + own
 
 
+def config_groups() -> list[str]:
+    """The names of asc's own config groups."""
+    with configs() as instance:
+        return instance.config_loader.list_groups("")
+
+
 class Composer:
     """One of the configs in conf/, with overrides as a user types them.
 
     Args:
-        config_name: "train", "ensemble", "evaluate" or "distill".
+        config_name: "train", "ensemble", "evaluate", "distill" or "tune".
         config_dir: A folder of the user's own configs.
 
     Attributes:
@@ -98,8 +104,7 @@ class Composer:
     def _advice(self, setting: str, overrides: Sequence[str]) -> str:
         if setting == "encoder":
             return " It is for experiment=probe."
-        with configs() as instance:
-            groups = instance.config_loader.list_groups("")
+        groups = config_groups()
         choices = [item for item in overrides if key_of(item) in set(groups) - {setting} and "," not in item]
         known = [*groups, *flatten(plain(self.compose(choices)))]
         if setting.startswith(READING_SETTINGS) and "data=custom" not in overrides:

@@ -36,7 +36,7 @@ _LIBRARIES = ("asc-lab", "torch", "torchaudio", "pytorch-lightning", "numpy", "a
 
 
 @quiet_lightning()
-def dry_run(job: Job, corpus: CorpusFeatures) -> SceneModule:
+def dry_run(job: Job, corpus: CorpusFeatures, note_holdout: bool = True) -> SceneModule:
     """Build every part of a run, so that a wrong setting stops a sweep before its first model.
 
     Any download of weights happens here, where the command was typed.
@@ -63,7 +63,7 @@ def dry_run(job: Job, corpus: CorpusFeatures) -> SceneModule:
             logger.warning(f"The new model will not know {some_of(lost)}, since the corpus has no such clips.")
     elif isinstance(network, Backbone) and not isinstance(module, PretrainedModule):
         logger.warning(f"{network.name} starts from random weights: only experiment=pretrained loads its own.")
-    if share := data.holdout:
+    if note_holdout and (share := data.holdout):
         logger.info(
             f"{settings.member} validates on {share:.0%} of its training groups, so that no callback sees the fold."
         )
@@ -106,6 +106,14 @@ def train_run(job: Job, settings: RunSettings, corpus: CorpusFeatures) -> None:
         tracker.summary.update({f"final/{split}_accuracy": score for split, score in accuracy.items()})
 
 
+def served(
+    module: SceneModule, settings: RunSettings, data: SceneDataModule
+) -> tuple[InferenceModel, dict[str, torch.Tensor]]:
+    """The trained model as its file would serve it, and the weights that the file would hold."""
+    weights = stored_weights(module.classifier.eval(), settings.stored_as)
+    return InferenceModel(module.classifier.spec, weights, data.table.device), weights
+
+
 def classify(
     model: InferenceModel, data: SceneDataModule, clips: np.ndarray, advance: Advance | None = None
 ) -> np.ndarray:
@@ -123,9 +131,8 @@ def _score_and_save(
     run: Run, settings: RunSettings, module: SceneModule, data: SceneDataModule, record: dict[str, Any]
 ) -> dict[str, float]:
     """It is scored as the model file will serve it. Each split has its own batches, so none touches the other."""
-    manifest, table, classifier = data.manifest, data.table, module.classifier.eval()
-    weights = stored_weights(classifier, settings.stored_as)
-    model = InferenceModel(classifier.spec, weights, table.device)
+    manifest, table, classifier = data.manifest, data.table, module.classifier
+    model, weights = served(module, settings, data)
     held_out = {"val": manifest.val(settings.fold), "test": manifest.test}
     probabilities = {split: classify(model, data, clips) for split, clips in held_out.items()}
     numbers = [*map(torch.from_numpy, probabilities.values()), *weights.values()]
