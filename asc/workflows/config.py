@@ -125,6 +125,8 @@ def parse(overrides: Sequence[str]) -> list[Override]:
             except OverrideParseException as error:
                 key, equals, value = override.partition("=")
                 advice = f'Quote the value: "{key}={quoted(value)}"' if equals else "Settings are typed as NAME=VALUE."
+                if misused := re.search(r"while evaluating '.*': (.*)", str(error)):  # a function such as interval
+                    advice = f"If that is a sweep: {misused[1]}. If it is text: {advice}"
                 raise AscError(f"Hydra cannot read {override}. {advice}") from error
     return parsed
 

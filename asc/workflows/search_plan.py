@@ -1,7 +1,7 @@
 """What a search command asks for: its own settings, the starting settings, and the space. No audio is read here."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,8 +13,8 @@ from asc.components import Section
 from asc.errors import AscError
 from asc.files import fingerprint
 from asc.study.folder import OUTPUTS
-from asc.study.settings import PLACE_SETTINGS, READING_SETTINGS, WEIGHT_SETTINGS, flatten
-from asc.workflows.config import Composer, as_override, config_options, key_of, parse
+from asc.study.settings import PLACE_SETTINGS, READING_SETTINGS, WEIGHT_SETTINGS, RunSettings, flatten
+from asc.workflows.config import Composer, as_override, checked, config_options, key_of, parse, plain
 from asc.workflows.search_folder import Values
 from asc.workflows.space import contains, distribution
 from asc.workflows.sweep import Job, Sweep, folder_name
@@ -67,16 +67,13 @@ class SearchPlan:
         self.ranges |= dict(item.split("=", 1) for item in typed)
         self._check_ranges()
 
-        self.folder = (self.settings.out or self._default_folder(typed)).resolve()
+        self.folder = (self.settings.out or self._default_folder(checked(RunSettings, plain(config)), typed)).resolve()
         self.start = self.job({})
         if self.start.settings.trainer.devices > 1 or not config.hydra.launcher._target_.endswith(".BasicLauncher"):
             raise AscError("A search takes no launcher and no trainer.devices. Start the command once for each device.")
-        self.space, self.start_values = {}, {}
-        for key, values in self.ranges.items():
-            start = OmegaConf.select(config, key_of(key))
-            self.space[key] = distribution(f"{key}={values}", start)
-            if (value := self._start_value(key, start)) is not None:
-                self.start_values[key] = value
+        starts = {key: OmegaConf.select(config, key_of(key)) for key in self.ranges}
+        self.space = {key: distribution(f"{key}={values}", starts[key]) for key, values in self.ranges.items()}
+        self.start_values = self._start_values(starts)
         self.starts_in_space = contains(self.space, self.start_values)
 
     def overrides(self, values: Values) -> list[str]:
@@ -108,19 +105,27 @@ class SearchPlan:
             if not parse([f"{key}={values}"])[0].is_sweep_override():
                 raise AscError(f"The space has {key}: {values}, which is not an interval, a choice or a range.")
 
-    def _start_value(self, key: str, start: Any) -> Any:
-        """This also composes each choice, or both ends, so that a wrong name or value stops the search at once."""
-        space: Any = self.space[key]
-        if isinstance(space, CategoricalDistribution):
-            flat = {choice: self.job({key: str(choice)}).settings.flat for choice in space.choices}
-            return next((choice for choice in flat if flat[choice] == self.start.settings.flat), None)
-        for end in (space.low, space.high):
-            self.job({key: end})
-        return start if type(start) in (int, float) else None
+    def _start_values(self, starts: Mapping[str, Any]) -> Values:
+        """This also composes each choice and the ends of the numbers, so that a wrong one stops the search at once."""
+        values: Values = {}
+        lows: Values = {}
+        highs: Values = {}
+        for key, one in self.space.items():
+            if isinstance(one, CategoricalDistribution):  # a config group has no value to compare, only an effect
+                for choice in map(str, one.choices):
+                    if self.job({key: choice}).settings.flat == self.start.settings.flat:
+                        values[key] = choice
+            else:
+                lows[key], highs[key] = one.low, one.high
+                if type(starts[key]) in (int, float):
+                    values[key] = starts[key]
+        if lows:
+            self.job(lows)
+            self.job(highs)
+        return values
 
-    def _default_folder(self, typed: Sequence[str]) -> Path:
+    def _default_folder(self, settings: RunSettings, typed: Sequence[str]) -> Path:
         """Another command gets another folder, unless it differs only in where it runs or in a range's values."""
-        settings = self.sweep.job(self.fixed).settings
         changed = self.sweep.changes(settings, self.fixed) | settings.axes | {"fold": settings.fold}
         searched = sorted(map(key_of, typed))
         name = folder_name(["tune", str(settings.data.get("name")), settings.experiment.name], {})

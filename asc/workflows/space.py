@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import optuna
 from hydra.core.override_parser.types import IntervalSweep, RangeSweep
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import TrialState, create_trial
 
@@ -16,14 +16,15 @@ from asc.errors import AscError
 from asc.workflows.config import parse
 from asc.workflows.search_folder import Trial, Values
 
-Space = Mapping[str, BaseDistribution]
+Distribution = CategoricalDistribution | FloatDistribution | IntDistribution
+Space = Mapping[str, Distribution]
 
 _RANDOM_TRIALS = 5  # before TPE has enough to go by
 _MOST_DRAWS = 1000  # for settings that have not been tried
 _MOST_STEPS = 100_000
 
 
-def distribution(text: str, start: Any) -> BaseDistribution:
+def distribution(text: str, start: Any) -> Distribution:
     """Of a sweep such as `optimizer.lr=tag(log,interval(1e-4,1e-2))`. `start` is the setting's value without it.
 
     A choice is kept as the text that Hydra takes, so it may be a list or a config group's option.
@@ -75,7 +76,7 @@ def next_values(space: Space, trials: Sequence[Trial], seed: Sequence[int]) -> V
     return None
 
 
-def _interval(sweep: IntervalSweep, log: bool, start: Any) -> BaseDistribution:
+def _interval(sweep: IntervalSweep, log: bool, start: Any) -> Distribution:
     low, high = sweep.start, sweep.end
     if low is None or high is None or not -math.inf < low < high < math.inf:
         raise ValueError("an interval goes from a lower number to a higher one.")
@@ -86,7 +87,7 @@ def _interval(sweep: IntervalSweep, log: bool, start: Any) -> BaseDistribution:
     return FloatDistribution(low, high, log=log)
 
 
-def _range(sweep: RangeSweep, log: bool) -> BaseDistribution:
+def _range(sweep: RangeSweep, log: bool) -> Distribution:
     values = list(itertools.islice(sweep.range(), _MOST_STEPS + 1)) if sweep.step else []
     if not 0 < len(values) <= _MOST_STEPS:
         raise ValueError(f"a range needs 1 to {_MOST_STEPS:,} values.")
@@ -96,7 +97,7 @@ def _range(sweep: RangeSweep, log: bool) -> BaseDistribution:
     return FloatDistribution(low, high, log=log, step=step)
 
 
-def _rounded(value: Any, distribution: BaseDistribution) -> Any:
+def _rounded(value: Any, distribution: Distribution) -> Any:
     """Short enough to type: three digits, and more in a narrow interval such as 0.999 to 0.9999."""
     if not isinstance(distribution, FloatDistribution):
         return value

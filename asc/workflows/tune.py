@@ -58,9 +58,8 @@ class Search:
 
     def __init__(self, plan: SearchPlan) -> None:
         self.plan, self.folder, self.corpora = plan, SearchFolder(plan.folder), Corpora()
-        start = fitted_to_corpus(plan.sweep, plan.start, self.corpora)
-        corpus, device = self.corpora.of(start), device_of(start.settings)
-        self.fold = start.settings.fold
+        corpus, device = self.corpora.of(plan.start), device_of(plan.start.settings)
+        self.fold = plan.start.settings.fold
         if not plan.sweep.names("fold") and any(clip.split == "test" and clip.label for clip in corpus.index.clips):
             self.fold = "all"  # the test split can score the winner, so no fold has to be set aside
         start = self._job({})
@@ -90,10 +89,10 @@ class Search:
             time.sleep(_SECONDS_BETWEEN_LOOKS)
 
     def _job(self, values: Values) -> Job:
-        """With the search's own split."""
-        job = fitted_to_corpus(self.plan.sweep, self.plan.job(values), self.corpora)
+        """With the search's own split. Without values, the starting settings."""
+        job = fitted_to_corpus(self.plan.sweep, self.plan.job(values) if values else self.plan.start, self.corpora)
         split = {"fold": self.fold, "holdout": self.plan.settings.holdout}
-        return replace(job, settings=RunSettings(**job.settings.model_dump() | split))
+        return replace(job, settings=RunSettings.model_validate(job.settings.model_dump() | split))
 
     def _propose(self, trials: Sequence[Trial]) -> Trial | None:
         plan, taken = self.plan, {trial.number for trial in trials}

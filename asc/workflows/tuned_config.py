@@ -37,10 +37,13 @@ def tuned_config(composer: Composer, overrides: Sequence[str], folder: Path) -> 
         else:
             key = re.sub(r"\.\d+(\..*)?$", "", key)  # a file sets a list as a whole
             OmegaConf.update(values, key, OmegaConf.select(config, key))
+    text = "# @package _global_\n"
     if added or replaced:
-        values = OmegaConf.merge({"defaults": [*added, "_self_", *replaced]}, values)
+        text += OmegaConf.to_yaml({"defaults": [*added, "_self_", *replaced]})
+    if values:
+        text += OmegaConf.to_yaml(values)
     if own_folders:  # --config-dir takes only one
         arguments.append(f"hydra.searchpath=[{','.join(map(quoted, [*own_folders, f'file://{folder}']))}]")
     else:
         arguments += ["--config-dir", shown(folder)]
-    return "# @package _global_\n" + OmegaConf.to_yaml(values), [*arguments, "+tuned=best"]
+    return text, [*arguments, "+tuned=best"]
