@@ -14,6 +14,7 @@ from asc.files import shown, write_json
 
 FORMAT_VERSION = 1
 
+Metric = Literal["log_loss", "accuracy"]
 Values = dict[str, int | float | str]
 """The searched settings, by name."""
 
@@ -64,7 +65,7 @@ class SearchFolder:
         with self._lock():
             if not file.exists():
                 write_json(file, {"version": FORMAT_VERSION, "clips": clips, "settings": settings})
-        with self._reading(file):
+        with _reading(file, self._elsewhere):
             stored = json.loads(file.read_bytes())
             if stored["version"] != FORMAT_VERSION:
                 raise AscError(f"{self} has format version {stored['version']}. Upgrade asc to open it.")
@@ -79,7 +80,7 @@ class SearchFolder:
         """By number."""
         trials = []
         for file in sorted(self.path.glob("trials/[0-9]*.json")):
-            with self._reading(file):
+            with _reading(file, "Delete it, and run the command again."):
                 trials.append(Trial.model_validate_json(file.read_bytes()))
         return trials
 
@@ -120,9 +121,10 @@ class SearchFolder:
     def _lock_of(self, trial: Trial) -> FileLock:
         return FileLock(self.path / "trials" / f".{trial.number}.lock")
 
-    @contextmanager
-    def _reading(self, file: Path) -> Iterator[None]:
-        try:
-            yield
-        except (ValueError, KeyError, TypeError) as error:
-            raise AscError(f"{shown(file)} is damaged. Delete it, and run the command again.") from error
+
+@contextmanager
+def _reading(file: Path, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError) as error:
+        raise AscError(f"{shown(file)} is damaged. {advice}") from error

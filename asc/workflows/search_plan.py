@@ -1,11 +1,12 @@
 """What a search command asks for: its own settings, the starting settings, and the space. No audio is read here."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from optuna.distributions import CategoricalDistribution
 from pydantic import Field
 
@@ -14,12 +15,15 @@ from asc.errors import AscError
 from asc.files import fingerprint
 from asc.study.folder import OUTPUTS
 from asc.study.settings import PLACE_SETTINGS, READING_SETTINGS, WEIGHT_SETTINGS, RunSettings, flatten
-from asc.workflows.config import Composer, as_override, checked, config_options, key_of, parse, plain
-from asc.workflows.search_folder import Values
+from asc.workflows.config import Composer, as_override, checked, config_groups, config_options, key_of, parse, plain
+from asc.workflows.search_folder import Metric, Values
 from asc.workflows.space import contains, distribution
 from asc.workflows.sweep import Job, Sweep, folder_name
 
+logger = logging.getLogger(__name__)
+
 MOST_TRIALS = 1000
+_METHOD = {"metric", "holdout", "prune"}
 _SCORED_CLIPS = ("data", "fold", "same_groups", "seen_by", "init_from")  # these decide which clips there are
 
 
@@ -28,7 +32,7 @@ class TuneSettings(Section):
 
     trials: Annotated[int, Field(ge=1, le=MOST_TRIALS)]
     out: Path | None
-    metric: Literal["log_loss", "accuracy"]
+    metric: Metric
     holdout: Annotated[float, Field(ge=0.01, le=0.5)]
     prune: bool
     force: bool
@@ -59,15 +63,10 @@ class SearchPlan:
             own.append(_default_space(config.experiment.name, config_dir))
         own_composer = Composer("tune", own, config_dir)
         self.settings = own_composer.settings(TuneSettings, own_composer.overrides)
-        self.ranges = {  # a typed value fixes a setting of the recipe's space, and one that is gone is passed over
-            key: str(values)
-            for key, values in flatten(self.settings.space).items()
-            if not self.sweep.names(key) and OmegaConf.select(config, key, default=...) is not ...
-        }
-        self.ranges |= dict(item.split("=", 1) for item in typed)
+        self.ranges = self._stored_ranges(config) | dict(item.split("=", 1) for item in typed)
         self._check_ranges()
 
-        self.folder = (self.settings.out or self._default_folder(checked(RunSettings, plain(config)), typed)).resolve()
+        self.folder = (self.settings.out or self._default_folder(checked(RunSettings, plain(config)))).resolve()
         self.start = self.job({})
         if self.start.settings.trainer.devices > 1 or not config.hydra.launcher._target_.endswith(".BasicLauncher"):
             raise AscError("A search takes no launcher and no trainer.devices. Start the command once for each device.")
@@ -94,7 +93,17 @@ class SearchPlan:
         facts = {key: value for key, value in start.flat.items() if not key.startswith(ignored) and value != "auto"}
         facts |= {f"the checksum of {key}": value for key, value in start.checksums.items()}
         facts |= {f"the range {key}": values.replace(" ", "") for key, values in self.ranges.items()}
-        return facts | self.settings.model_dump(include={"metric", "holdout", "prune"})
+        return facts | self.settings.model_dump(include=_METHOD)
+
+    def _stored_ranges(self, config: DictConfig) -> dict[str, str]:
+        """Those of the space's file, but for the settings that were typed or do not exist."""
+        ranges = {}
+        for key, values in flatten(self.settings.space).items():
+            if OmegaConf.select(config, key, default=...) is ... and key not in config_groups():
+                logger.warning(f"{key} is not searched, since this run has no such setting.")
+            elif not self.sweep.names(key):
+                ranges[key] = str(values)
+        return ranges
 
     def _check_ranges(self) -> None:
         if not self.ranges:
@@ -124,12 +133,12 @@ class SearchPlan:
             self.job(highs)
         return values
 
-    def _default_folder(self, settings: RunSettings, typed: Sequence[str]) -> Path:
-        """Another command gets another folder, unless it differs only in where it runs or in a range's values."""
+    def _default_folder(self, settings: RunSettings) -> Path:
+        """The same for commands that differ only in where they run, in `trials` or in a range's values."""
         changed = self.sweep.changes(settings, self.fixed) | settings.axes | {"fold": settings.fold}
-        searched = sorted(map(key_of, typed))
+        changed |= self.settings.model_dump(include=_METHOD)
         name = folder_name(["tune", str(settings.data.get("name")), settings.experiment.name], {})
-        return OUTPUTS / f"{name}-{fingerprint([changed, searched])[:6]}"
+        return OUTPUTS / f"{name}-{fingerprint([changed, sorted(self.ranges)])[:6]}"
 
 
 def _section_of(override: str) -> str:

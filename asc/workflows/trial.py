@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from pytorch_lightning import Callback, LightningModule, Trainer
@@ -16,9 +15,7 @@ from asc.study.recorder import Diverged
 from asc.study.settings import RunSettings
 from asc.workflows.parts import make_module, make_trainer, quiet_lightning
 from asc.workflows.run import classify, served
-from asc.workflows.search_folder import Trial
-
-Metric = Literal["log_loss", "accuracy"]
+from asc.workflows.search_folder import Metric, Trial
 
 _REDUCTION = 3
 

@@ -159,12 +159,7 @@ def test_a_folder_with_other_files_is_left_alone(tmp_path, name, text, message):
     ("typed", "message"),
     [
         ("optimizer.rl=interval(0,1)", "Did you mean optimizer.lr"),
-        ("optimizer.lr=tag(log,interval(0,1))", "cannot be searched"),
-        ("optimizer.lr=interval(1,0)", "from a lower number"),
-        ("optimizer.lr=tag(log,choice(1,2))", "the only tag"),
-        ("batch_size=range(1,1e9)", "100,000"),
         ("batch_size=choice(0,8)", "batch_size=0 is not valid"),
-        ("optimizer.lr=interval(1)", "missing a required argument"),
         ("fold=0,1", "the same clips"),
         ("trials=0", "trials=0 is not valid"),
         ("study=here", "out=DIR"),
@@ -175,15 +170,33 @@ def test_mistakes_are_named_before_any_work(typed, message):
         SearchPlan([typed])
 
 
+@pytest.mark.parametrize(
+    ("sweep", "message"),
+    [
+        ("tag(log,interval(0,1))", "cannot be searched"),
+        ("interval(1,0)", "from a lower number"),
+        ("interval(1)", "missing a required argument"),
+        ("tag(log,choice(1,2))", "the only tag"),
+        ("range(1,1e9)", "100,000"),
+    ],
+)
+def test_a_wrong_range_is_named(sweep, message):
+    with pytest.raises(AscError, match=message):
+        distribution(f"x={sweep}", 0.5)
+
+
 @pytest.mark.parametrize("experiment", config_options("experiment"))
 def test_each_recipe_has_a_space_around_its_defaults(experiment):
     plan = SearchPlan([f"experiment={experiment}"])
     assert plan.starts_in_space and plan.ranges == plan.settings.space
 
 
-def test_a_typed_value_fixes_a_setting_of_the_recipes_space():
-    plan = SearchPlan(["experiment=modern", "optimizer.lr=0.1", "~augment.mixup"])
-    assert list(plan.space) == ["optimizer.weight_decay", "augment.spec_augment.bands"]
+def test_a_space_of_ones_own_loses_what_is_typed_or_missing(caplog):
+    Path("space").mkdir()
+    Path("space/mine.yaml").write_text("optimizer: sgd,adam\nbatch_size: range(8,64)\nnetwork.wide: range(1,4)\n")
+    plan = SearchPlan(["space=mine", "batch_size=4", "crop.hop=range(10,30)"], ".")
+    assert plan.start_values == {"optimizer": "sgd", "crop.hop": 22} and plan.starts_in_space
+    assert "network.wide is not searched" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -213,7 +226,7 @@ def test_the_config_file_gives_the_same_run_as_the_command(typed, tmp_path):
         ("range(0.1,0.45,0.1)", 0.1, {0.1, 0.2, 0.3, 0.4}),
         ("interval(2,5)", 3, {2, 3, 4, 5}),
         ("tag(log,int(interval(1,4)))", None, {1, 2, 3, 4}),
-        ("choice([1,2],true,'a b',5x7)", None, {"[1,2]", "True", "'a b'", "5x7"}),
+        ("choice([1,2],true,adam,5x7)", None, {"[1,2]", "True", "adam", "5x7"}),
     ],
 )
 def test_a_small_space_is_tried_once(sweep, start, expected):
