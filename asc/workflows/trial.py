@@ -52,9 +52,8 @@ class Pruner(Callback):
 
 
 def rungs_of(epochs: int) -> list[int]:
-    """A ninth of the epochs, rounded up, and three times that."""
-    first = math.ceil(epochs / _REDUCTION**2)
-    return [first, first * _REDUCTION]
+    """A ninth and a third of the epochs, rounded up."""
+    return [math.ceil(epochs / _REDUCTION**2), math.ceil(epochs / _REDUCTION)]
 
 
 @quiet_lightning()
