@@ -46,11 +46,11 @@ def links_of(page):
     return [link for link in re.findall(r"\]\(([^)\s]+)\)", prose(page)) if "://" not in link]
 
 
-@pytest.mark.parametrize("command", ["train", "ensemble", "evaluate", "distill"])
+@pytest.mark.parametrize("command", ["train", "ensemble", "compare", "tune", "evaluate", "distill"])
 def test_every_setting_is_in_its_commands_section(command):
     [section] = [part for part in prose(DOCS / "settings.md").split("\n## ") if part.startswith(f"`asc {command}`")]
     files = [CONF / f"{command}.yaml", *(CONF.glob("*/**/*.yaml") if command == "train" else [])]
-    settings = set().union(*map(settings_of, files))
+    settings = set().union(*(settings_of(file) for file in files if file.parent.name != "space"))  # those are ranges
     assert settings and not settings - code_spans(section)
 
 

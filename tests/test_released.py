@@ -104,6 +104,21 @@ def test_a_default_folder_is_found_although_its_setting_has_become_the_default(t
     assert job_of(typed).study.name == "demo-modern-augment.band_shift.most-0"
 
 
+@pytest.mark.parametrize("typed", [[], ["trainer.max_epochs=40"], ["features.n_fft=2048", "network.hidden=32"]])
+def test_a_student_of_0_4_is_found_and_keeps_its_recipe(typed, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    before = ["network=mobile", "features.n_fft=1024", "features.mel_scale=slaney", "trainer.max_epochs=70"]
+    before += ["~augment.microphone", "~module.mixtures", "~module.embedding_weight"]
+    old = job_of(["experiment=student", *before, *typed]).settings
+    folder = "-".join(["outputs/demo-student", *(item.replace("=", "-") for item in typed)])
+    run = Study(tmp_path / folder).run(old.name)
+    run.folder.mkdir(parents=True)
+    run.write_settings(old.with_precision("32-true"))
+    run.checkpoint_file.touch()
+    job = job_of(["experiment=student", *typed])
+    assert job.run.folder == run.folder and not job.settings.differences(old.flat)
+
+
 def test_a_study_keeps_its_folds_and_band_takes_more_runs_and_teaches(shell):
     """Today its names would give other groups, its rates a band limit, and its lossy files other samples."""
     recordings = write_recordings(shell.folder / "recordings")

@@ -39,6 +39,7 @@ OWN_PARTS = {
         "asc.models.yang.YangCNN",
         "asc.models.akcnn.AKCNN",
         "asc.models.residual.ResidualCNN",
+        "asc.models.residual.CompactCNN",
         "asc.models.backbone.Backbone",
         "asc.models.mobile.MobileCNN",
         "asc.models.linear.LinearHead",

@@ -73,7 +73,7 @@ class Sweep:
         for choices in map(self._without_idle_encoders, _grid([item for item in overrides if item not in folds])):
             sweeper = self.composer.compose(choices).hydra.sweeper
             if not sweeper._target_.endswith(".BasicSweeper"):
-                raise AscError("Sweeps are grids: only Hydra's basic sweeper is supported.")
+                raise AscError("Sweeps are grids: only Hydra's basic sweeper is supported. To search, use asc tune.")
             implied = [f"{key}={values}" for key, values in (sweeper.params or {}).items() if not self.names(key)]
             grid += [[*choices, *rest] for rest in _grid([*implied, *folds])]
             _check_size(len(grid))

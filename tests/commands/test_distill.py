@@ -3,12 +3,14 @@ import shutil
 import numpy as np
 import pytest
 import safetensors.torch
+import soundfile
 import torch
 
 import asc
 from asc.components import build
 from asc.inference.cost import cost_of
 from asc.inference.model_file import read_model_file, stored_weights, write_model_file
+from asc.inference.trained_on import TrainedOn
 from asc.models.classifier import Classifier, ModelSpec
 from asc.study.folder import Study
 from tests.support import (
@@ -21,6 +23,8 @@ from tests.support import (
     probabilities_in,
     read_rows,
     results_of,
+    sound,
+    write_audio,
     write_corpus,
 )
 
@@ -102,11 +106,41 @@ def test_with_a_test_split_one_student_learns_from_all_and_no_teacher_sees_a_tes
     shell.ok("distill", "study=s", *STUDENT, "trainer.max_epochs=1")
     student = Study(folder_of(study))
     assert [run.name for run in student.runs()] == ["student-ch4-foldall"]
-    answers = [np.load(path) for path in student.folder.glob("teachers/*.npy") if "fold" not in path.name]
-    [lesson] = map(np.load, student.folder.glob("teachers/*-foldall.npy"))
-    np.testing.assert_allclose(lesson, np.mean(answers, 0), atol=1e-6)
-    assert len(answers) == 24 and np.array_equal(np.flatnonzero(np.isnan(lesson[:, 0])), student.manifest.test)
+    answers, targets = (
+        list(map(np.load, student.folder.glob("teachers/*.npy"))),
+        np.load(student.soft_targets_file("all")),
+    )
+    np.testing.assert_allclose(targets["probabilities"], np.mean([one[:, :10] for one in answers], 0), atol=1e-6)
+    assert len(answers) == 24 and set(targets["clips"].flat) == set(student.manifest.train("all"))
+    assert len(targets["clips"]) == 3 * len(student.manifest.train("all"))
     assert results_of(study)["costs"][-1]["accuracy"] == student.runs()[0].record.test_accuracy
+
+
+def test_unlabelled_audio_teaches_only_students_that_it_cannot_score(teachers, study, shell):
+    clips = Study(study).manifest.clips
+    copied, namesake = (next(clip for clip in clips if clip.fold == fold) for fold in (0, 1))
+    more = shell.folder / "more é"
+    write_audio(more / "new/harbour.flac", sound(1, 1.8, rate=16_000), 16_000)
+    write_audio(more / f"{namesake.group}_later.wav", sound(2))
+    write_audio(more / "silent.wav", 0 * sound(3))
+    known, _ = soundfile.read(teachers.folder / "corpus" / copied.filename)
+    write_audio(more / "longer.wav", np.concatenate([known, sound(4)]))
+    settings = ["study=s", *STUDENT, "trainer.max_epochs=1", "data.unlabelled=more é"]
+    assert "Unlabelled audio adds 5 clips" in shell.ok("distill", *settings).err
+
+    student, heard = Study(folder_of(study)), {}
+    for fold in (0, 1, "all"):
+        targets = np.load(student.soft_targets_file(fold))
+        assert set(targets["clips"].flat) == {-1, *student.manifest.train(fold)}
+        unlabelled = targets["clips"][:, 0] == -1
+        np.testing.assert_array_equal(targets["labels"][unlabelled], targets["probabilities"][unlabelled])
+        heard[fold] = set(targets["digests"][unlabelled & ~targets["is_mixture"]])
+        record = TrainedOn.read(read_model_file(student.run(f"student-ch2-fold{fold}").model_file)[1])
+        assert len(record.clips) == len(student.manifest.train(fold)) + len(heard[fold])
+    assert [len(one) for one in (heard[0], heard[1], heard[0] & heard[1], heard["all"])] == [4, 4, 3, 5]
+
+    write_audio(more / "mono.wav", sound(5, channels=1))
+    assert "mono.wav" in shell.refuses("distill", *settings)
 
 
 @pytest.mark.parametrize(
@@ -116,6 +150,7 @@ def test_with_a_test_split_one_student_learns_from_all_and_no_teacher_sees_a_tes
         (["budget.multiply_adds=1e6"], "1.0 M MACs"),
         (["fold=2"], "Choose from fold=0,1,all"),
         (["data.manifest=gone.csv"], "If it has moved"),
+        (["data.unlabelled=gone"], "gone does not exist"),
         (["out=s"], "teachers' own study"),
         (["data.folds=3"], "other data"),
     ],
@@ -125,7 +160,7 @@ def test_refusals_come_before_any_work(study, shell, settings, message):
 
 
 def test_it_prints_its_config(study, shell):
-    assert "MobileCNN" in shell.ok("distill", "study=s", "--cfg", "job").out
+    assert "CompactCNN" in shell.ok("distill", "study=s", "--cfg", "job").out
 
 
 def test_another_corpus_than_ascs_own_needs_trust(study, shell):
@@ -134,7 +169,7 @@ def test_another_corpus_than_ascs_own_needs_trust(study, shell):
     assert "--trust" in shell.refuses("distill", "study=s")
 
 
-@pytest.mark.parametrize(("channels", "classes"), [(1, 2), (4, 10), (4, 50), (4, 527)])
+@pytest.mark.parametrize(("channels", "classes"), [(1, 2), (4, 10), (4, 100), (4, 200), (4, 527)])
 def test_the_default_student_is_within_the_budget(channels, classes):
     job = job_of(["experiment=student"])
     parts = job.settings.model_dump(include={"features", "normalisation", "network"})

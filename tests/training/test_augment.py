@@ -83,6 +83,15 @@ def test_level_moves_a_whole_example():
     assert (offsets == offsets[:, :1]).all() and offsets.std() == pytest.approx(0.3, abs=0.02)
 
 
+def test_a_microphone_adds_one_smooth_curve_to_all_frames_and_channels_of_some_examples():
+    curves = changed(augment.Microphone(deviation=0.5, ripples=3, probability=0.7), torch.zeros(3000, 2, 2, 100))
+    assert (curves == curves[:, :1, :1]).all()
+    curves = curves[:, 0, 0][curves[:, 0, 0].any(1)]
+    assert len(curves) == pytest.approx(2100, abs=80) and torch.linalg.matrix_rank(curves) == 4
+    assert curves[:, 0].std() == pytest.approx(0.5 * (2 + 1 / 4 + 1 / 9) ** 0.5, abs=0.03)
+    assert curves.diff().abs().max() < 0.2
+
+
 def test_label_smoothing_spreads_a_share():
     _, labels = augment.LabelSmoothing(share=0.2)(torch.zeros(2, 1, 1, 1), torch.eye(2))
     torch.testing.assert_close(labels, torch.tensor([[0.9, 0.1], [0.1, 0.9]]))
