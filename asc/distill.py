@@ -38,7 +38,11 @@ def main(arguments: list[str]) -> None:
     print_training(trained)
     if costs:
         print_costs(costs, distillation.members.manifest.synthetic)
-    print(f"\nNext: {command('predict', shown(trained.jobs[-1][-1].run.model_file))} AUDIO...", file=sys.stderr)
+    if len(trained.studies) > 1:
+        advice = command("compare", f"study=[{','.join(map(str, trained.studies))}]")
+    else:
+        advice = f"{command('predict', shown(trained.jobs[-1][-1].run.model_file))} AUDIO..."
+    print(f"\nNext: {advice}", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,10 @@ class AscError(Exception):
     """Says what is wrong, where, and what to do. Commands print it without a traceback."""
 
 
+class StorageError(AscError):
+    """The disk or the cache has failed. The settings are not at fault, so the same command can try again."""
+
+
 def describe_error(error: Exception) -> str:
     """For a message. A full disk is named as such."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):

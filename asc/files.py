@@ -17,7 +17,7 @@ import numpy as np
 import xxhash
 from platformdirs import user_cache_path
 
-from asc.errors import AscError
+from asc.errors import StorageError
 from asc.text import size
 
 # A spreadsheet would run these as formulas. A leading apostrophe keeps them text.
@@ -50,7 +50,7 @@ def require_space(folder: Path, needed: float, purpose: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     free = shutil.disk_usage(folder).free
     if needed > free:
-        raise AscError(
+        raise StorageError(
             f"{purpose} needs {size(needed)} in {folder}, which has {size(free)} free. "
             "Make room, or set ASC_CACHE to a folder on a larger disk."
         )

@@ -15,7 +15,7 @@ from asc.data.index import CorpusIndex
 from asc.data.manifest import Clip, Manifest
 from asc.data.seen import Seen
 from asc.data.subsets import withhold
-from asc.errors import AscError, some_of
+from asc.errors import AscError, StorageError, some_of
 from asc.features.base import FrontEnd, pretrained_front_end
 from asc.features.cache import FeatureStore
 from asc.text import counted
@@ -95,7 +95,7 @@ class CorpusFeatures:
         """The cached features of the audio with these digests."""
         with self.stores[channels].locked() as store:  # read anew: the cache may have been rebuilt meanwhile
             if any(digest not in store.rows for digest in digests):
-                raise AscError("The feature cache was cleared or damaged while in use. Run the command again.")
+                raise StorageError("The feature cache was cleared or damaged while in use. Run the command again.")
             return FeatureTable(store, np.array([store.rows[digest] for digest in digests]), device)
 
     def release(self) -> None:

@@ -1,4 +1,4 @@
-"""A fixed bank of clips and their mixtures, which a student and its teachers hear alike."""
+"""A fixed bank of clips and their mixtures, which the teachers judge and the student trains on."""
 
 import math
 from collections import defaultdict

@@ -43,15 +43,15 @@ def unlabelled_fingerprint(folder: Path) -> str:
 
 def index_unlabelled(folder: Path, like: CorpusIndex) -> CorpusIndex:
     """The folder's recordings, cut into clips as a corpus's are."""
-    settings = {"clip_seconds": like.clip_seconds, "pick_channels": like.corpus.pick_channels}
-    return index_corpus(Unlabelled(name="unlabelled", root=folder, **settings))
+    seconds, channels = like.clip_seconds, like.corpus.pick_channels
+    return index_corpus(Unlabelled(name="unlabelled", root=folder, clip_seconds=seconds, pick_channels=channels))
 
 
 def folds_of(unlabelled: Sequence[Clip], corpus: Sequence[Clip], group_by: str) -> dict[str, frozenset[int]]:
     """For each unlabelled file, by its path, the folds that it may share audio or a group with, or `TEST_SPLIT`.
 
-    One sign is enough, since a wrong suspicion only costs some audio: the same file or samples, the same stem of a
-    name, a match of the pattern `group_by`, or a group's name among the words of the file's path.
+    One sign is enough, since a wrong suspicion only costs some audio: the same file or samples, the same name or stem
+    of a name, a match of the pattern `group_by`, or a group's name among the words of the file's path.
     """
     clips, own = [*corpus, *unlabelled], len(corpus)
     names, labels = [split_range(clip.filename)[0] for clip in clips], [clip.label for clip in clips]
@@ -61,9 +61,9 @@ def folds_of(unlabelled: Sequence[Clip], corpus: Sequence[Clip], group_by: str) 
 
     known: dict[object, set[int]] = defaultdict(set)
     by_stem = defaultdict(set)
-    for clip, own_stems in zip(corpus, stems_of, strict=False):
+    for clip, name, own_stems in zip(corpus, names, stems_of, strict=False):
         fold = TEST_SPLIT if clip.fold is None else clip.fold
-        for sign in (os.path.realpath(clip.path), clip.digest, _words(clip.group.rpartition("/")[2])):
+        for sign in (*_identities(clip, name), _words(posixpath.basename(clip.group))):
             known[sign].add(fold)
         for stem in own_stems:
             by_stem[stem].add(fold)
@@ -74,12 +74,18 @@ def folds_of(unlabelled: Sequence[Clip], corpus: Sequence[Clip], group_by: str) 
 
     found: dict[str, frozenset[int]] = defaultdict(frozenset)
     for clip, name, own_stems in zip(unlabelled, names[own:], stems_of[own:], strict=True):
-        signs = [os.path.realpath(clip.path), clip.digest, *own_stems, *_phrases(_words(name))]
+        root = Path(clip.path).parents[name.count("/")].name
+        signs = [*_identities(clip, name), *own_stems, *_phrases(_words(f"{root}/{name}"))]
         with suppress(re.error, IndexError):  # `group_by` need not be a pattern
             if match := re.search(group_by, posixpath.basename(name)):
                 signs.append(_words(match[1] or ""))
         found[clip.path] = found[clip.path].union(*(known.get(sign, ()) for sign in signs))
     return found
+
+
+def _identities(clip: Clip, name: str) -> list[str]:
+    """What a copy may share with it. One in another format keeps only the name."""
+    return [os.path.realpath(clip.path), clip.digest, f"named {_words(posixpath.basename(name))}"]
 
 
 def _words(name: str) -> tuple[str, ...]:

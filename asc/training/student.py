@@ -1,6 +1,6 @@
 """The LightningModule that learns from the labels, and from what its teachers make of the same audio."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -114,9 +114,10 @@ class StudentModule(SceneModule):
         columns = [torch.from_numpy(targets.labels), softened]
         self._output = output_layer(self.classifier) or ""
         if self.embedding_weight and self._output:
-            # Rows that sum to nothing leave label smoothing, which works on the whole table, in its proper range.
+            # Label smoothing blends in the mean of a whole row, which the embedding must not make negative.
             columns.append(torch.from_numpy(targets.embeddings - targets.embeddings.mean(1, keepdims=True)))
-            self.projection = nn.Linear(self.classifier.get_submodule(self._output).in_features, columns[2].shape[1])
+            inputs = cast(nn.Linear, self.classifier.get_submodule(self._output)).in_features
+            self.projection = nn.Linear(inputs, columns[2].shape[1])
         self.register_buffer("table", torch.cat(columns, 1).float(), persistent=False)
 
         features = data.corpus.table_of(targets.digests.tolist(), data.channels, data.table.device)

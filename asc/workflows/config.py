@@ -26,6 +26,7 @@ Overrides = Mapping[str, Any] | Sequence[str]
 
 _PATHS = ("study", "model", "out", "data.unlabelled", *WEIGHT_SETTINGS, *PATH_SETTINGS)
 _TEXTS = ("data.group_by", "data.columns.")  # a regular expression, or a header such as Begin Time (s)
+_ONLY_FOR = {"encoder": "experiment=probe", "data.unlabelled": "asc distill", "network.expansion": "network=mobile"}
 _READABLE = re.compile(r"""[\w,]*|'.*'|".*\"""", re.ASCII)
 
 
@@ -102,8 +103,8 @@ class Composer:
         return " ".join(filter(None, [message.partition("\n\n")[0], str(error.__cause__ or "").partition("\n")[0]]))
 
     def _advice(self, setting: str, overrides: Sequence[str]) -> str:
-        if setting == "encoder":
-            return " It is for experiment=probe."
+        if setting in _ONLY_FOR:
+            return f" It is for {_ONLY_FOR[setting]}."
         groups = config_groups()
         choices = [item for item in overrides if key_of(item) in set(groups) - {setting} and "," not in item]
         known = [*groups, *flatten(plain(self.compose(choices)))]

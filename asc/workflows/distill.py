@@ -29,7 +29,7 @@ from asc.workflows.config import Composer, as_override, config_options, key_of, 
 from asc.workflows.corpora import Corpora
 from asc.workflows.devices import device_of
 from asc.workflows.ensemble import Rows, StudyChoice, home_of, open_studies, result_files, write_results
-from asc.workflows.sweep import Job, Sweep, folder_name
+from asc.workflows.sweep import Job, Sweep, named_folder
 from asc.workflows.teachers import Teachers
 from asc.workflows.train import Launcher, Trained, fitted_to_corpus, in_turn, train
 
@@ -72,7 +72,7 @@ class StudentSweep(Sweep):
         """The data and the teachers are the study's, so they are not named."""
         inherited = {key for key in changed if key.startswith("data.") and key not in self.own_data}
         own = {key: value for key, value in changed.items() if key not in {*inherited, "module.teachers"}}
-        return self.home / folder_name([settings.experiment.name], own)
+        return named_folder(self.home, [settings.experiment.name], own)
 
 
 class Distillation:
@@ -158,8 +158,16 @@ def _check(job: Job, teachers: Teachers, members: StudyPredictions, corpora: Cor
             raise AscError(f"out={job.study} is a study, but not a student's. Name another folder.")
         if run.settings["module.teachers"] != job.settings.module.get("teachers"):
             raise AscError(f"{job.study} was trained with other teachers. Delete it, or give another out=DIR.")
-    if change := difference(members.manifest, corpora.of(job).extract(device_of(job.settings))):
+    manifest = corpora.of(job).extract(device_of(job.settings))
+    if change := difference(members.manifest, manifest):
         raise AscError(f"{members.studies[0]} was trained on other data than there is now: {change}.")
+    withheld = {clip.filename for clip in manifest.clips if clip.withheld}
+    for study in members.studies:
+        if any(clip.filename in withheld and not clip.withheld for clip in study.manifest.clips):
+            raise AscError(
+                f"{study} has trained on clips that the student's data.subset or data.share leaves out, and would pass "
+                "them on. With study=DIR, name only teachers of the student's own subset."
+            )
 
 
 def _within_budget(job: Job, corpora: Corpora, budget: Budget | None) -> Cost:

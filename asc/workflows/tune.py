@@ -12,7 +12,7 @@ import numpy as np
 from asc import hardware
 from asc.data.datamodule import SceneDataModule
 from asc.data.manifest import Manifest
-from asc.errors import AscError, describe_error
+from asc.errors import AscError, StorageError, describe_error
 from asc.files import fingerprint, print_csv
 from asc.outputs import Outputs
 from asc.progress import progress
@@ -120,7 +120,7 @@ class Search:
             trial.state, outcome = "pruned", f"pruned after epoch {trial.epochs}"
         except Diverged:
             trial.state, trial.rungs, outcome = "diverged", {}, f"diverged in epoch {trial.epochs}"
-        except OSError:
+        except (OSError, StorageError):
             raise
         except Exception as error:
             trial.state, trial.rungs, trial.reason = "failed", {}, describe_error(error)

@@ -151,6 +151,7 @@ def test_unlabelled_audio_teaches_only_students_that_it_cannot_score(teachers, s
         (["fold=2"], "Choose from fold=0,1,all"),
         (["data.manifest=gone.csv"], "If it has moved"),
         (["data.unlabelled=gone"], "gone does not exist"),
+        (["data.share=0.5"], "would pass them on"),
         (["out=s"], "teachers' own study"),
         (["data.folds=3"], "other data"),
     ],

@@ -62,6 +62,7 @@ CORPUS = [
     Clip("park/a001_0_10.wav", "park", "a001", fold=0, path="/corpus/park/a001_0_10.wav", digest="x"),
     Clip("park/walk.wav#t=0,10", "park", "Old Town", fold=1, path="/corpus/park/walk.wav", digest="y"),
     Clip("bus/line7_003.wav", "bus", "north", fold=2, path="/corpus/bus/line7_003.wav", digest="z"),
+    Clip("audio/0007.wav", "bus", "depot", "test", path="/corpus/audio/0007.wav", digest="u"),
     Clip("bus/7Q-kx.wav", "bus", "kx", "test", path="/corpus/bus/7Q-kx.wav", digest="t"),
 ]
 
@@ -74,6 +75,8 @@ CORPUS = [
         ("a0012_0_10.wav", {}, set()),
         ("2024/old-town/ZOOM0001.wav", {}, {1}),
         ("other.wav", {"path": "/corpus/park/walk.wav"}, {1}),
+        ("take.wav", {"path": "/raw/North/take.wav"}, {2}),
+        ("lossy/0007.ogg", {}, {TEST_SPLIT}),
         ("line7_010.wav", {}, {2}),
         ("renamed.wav", {"digest": "t"}, {TEST_SPLIT}),
         ("99Q.kx5.wav", {}, {TEST_SPLIT}),
