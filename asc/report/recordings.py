@@ -20,6 +20,7 @@ from asc.data.index import CorpusIndex, index_corpus
 from asc.data.manifest import Clip
 from asc.errors import AscError
 from asc.study.members import StudyPredictions
+from asc.study.run import Run
 from asc.study.settings import PATH_SETTINGS
 
 
@@ -46,7 +47,7 @@ def index_recordings(
 def find_clips(ensemble: StudyPredictions, names: Collection[str]) -> CorpusIndex | None:
     """An index of the files that hold these clips of a study, or None if its corpus cannot be found."""
     files = {*names, *(name.rpartition("#t=")[0] for name in names)}
-    for spec in _corpus_specs(ensemble):
+    for spec in corpus_specs(ensemble.members[0].first_run):
         with suppress(AscError, OSError), muted("asc.data"):  # training has said what there is to say of the lists
             corpus: Corpus = build("data", spec)
             recordings = [recording for recording in corpus.recordings([]) if recording.filename in files]
@@ -82,9 +83,8 @@ def muted(name: str) -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _corpus_specs(ensemble: StudyPredictions) -> Iterator[dict[str, Any]]:
+def corpus_specs(run: Run) -> Iterator[dict[str, Any]]:
     """The `data` settings as they are if the study has moved with its recordings, and then as they were stored."""
-    run = ensemble.members[0].first_run
     spec: dict[str, Any] = {}
     for key, value in run.settings.items():
         if key.startswith("data.columns."):

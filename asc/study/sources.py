@@ -103,6 +103,16 @@ def find_model_file(path: Path) -> Path:
     return found
 
 
+def study_of(model_file: Path) -> Study | None:
+    """The study of a run's or an ensemble's model file. A copy elsewhere has none."""
+    folder = model_file.resolve().parent
+    home = folder.parent.parent if folder.parent.name == "runs" else folder.parent
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        home = (folder / json.loads((folder / SOURCES_FILE).read_bytes())["studies"][0]["study"]).resolve()
+    is_own = model_file.resolve().name == "model.safetensors"
+    return Study(home) if is_own and any(run.finished for run in Study(home).runs()) else None
+
+
 def _model_in(folder: Path) -> Path:
     students = sorted(folder.glob("runs/*-foldall/model.safetensors")) if Study(folder).has_teachers else []
     if len(students) > 1:
