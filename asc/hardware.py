@@ -1,18 +1,22 @@
-"""What this machine offers, and the settings that make the most of it."""
+"""What this machine offers, and the settings that make the most of it.
+
+torch is imported where it is used, so that an exported model runs without it.
+"""
 
 import ctypes
 import os
 import platform
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
-
-import torch
+from typing import TYPE_CHECKING, TypeVar
 
 from asc.errors import AscError
-from asc.gpu_check import gpu_problem
+
+if TYPE_CHECKING:
+    import torch
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,8 +27,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def choose_device(wanted: str = "auto") -> torch.device:
+def choose_device(wanted: str = "auto") -> "torch.device":
     """`auto` is a CUDA GPU if there is one, else the CPU. A GPU that torch cannot use is an error."""
+    import torch
+
+    from asc.gpu_check import gpu_problem
+
     if wanted == "cpu":
         return torch.device("cpu")
     kind, _, number = wanted.partition(":")
@@ -39,15 +47,19 @@ def choose_device(wanted: str = "auto") -> torch.device:
     return torch.device("cuda", int(number) if number else torch.cuda.current_device())
 
 
-def has_bf16(device: torch.device) -> bool:
+def has_bf16(device: "torch.device") -> bool:
     """Whether bf16 is native here. Where it is emulated it is far slower than float32."""
+    import torch
+
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.cpu._is_avx512_bf16_supported()
 
 
-def describe(device: torch.device) -> str:
+def describe(device: "torch.device") -> str:
     """The GPU's name, or the CPU's cores and architecture."""
+    import torch
+
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return f"{cores()} CPU cores ({platform.machine()})"
@@ -65,15 +77,17 @@ def keep_freed_memory() -> None:
 
 def map_on_cores(work: Callable[[Item], Result], items: Iterable[Item], most_workers: int = 64) -> Iterator[Result]:
     """`map` in threads that share the cores between them, holding only a few items at a time."""
-    items, torch_threads = iter(items), torch.get_num_threads()
+    items = iter(items)
     first = list(islice(items, min(cores(), most_workers)))
     workers = len(first)
     if workers < 2:
         yield from map(work, chain(first, items))
         return
     pending: deque[Future[Result]] = deque()
+    torch = sys.modules.get("torch")  # work that needs it has imported it
+    set_threads, threads = (torch.set_num_threads, torch.get_num_threads()) if torch else (lambda _: None, 0)
     try:
-        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(cores() // workers,)) as pool:
+        with ThreadPoolExecutor(workers, initializer=set_threads, initargs=(cores() // workers,)) as pool:
             for item in chain(first, items):
                 pending.append(pool.submit(work, item))
                 if len(pending) > 2 * workers:
@@ -81,4 +95,4 @@ def map_on_cores(work: Callable[[Item], Result], items: Iterable[Item], most_wor
             while pending:
                 yield pending.popleft().result()
     finally:
-        torch.set_num_threads(torch_threads)
+        set_threads(threads)

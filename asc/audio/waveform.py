@@ -43,6 +43,26 @@ def fit_length(waveform: np.ndarray, samples: int) -> np.ndarray:
     return np.resize(waveform, (samples, waveform.shape[1]))
 
 
+def mixed_down(waveform: np.ndarray) -> np.ndarray:
+    """The mean of the channels, (samples, 1)."""
+    first, *others = waveform.T  # NumPy's mean over so short an axis is ten times as slow
+    if not others:
+        return waveform
+    total = sum(others, first)
+    total /= waveform.shape[1]
+    return total[:, None]
+
+
+def as_input(waveform: np.ndarray, rate: float, new_rate: int, seconds: float | None, fewest: int) -> np.ndarray:
+    """What a front end takes: (1 or 2, samples) at `new_rate`, trimmed or looped to `seconds` and `fewest` samples."""
+    waveform = waveform[: round(seconds * rate)] if seconds else waveform
+    if waveform.shape[1] > 2:
+        waveform = waveform.mean(1, keepdims=True)
+    waveform = resample(waveform, rate, new_rate)
+    samples = round(seconds * new_rate) if seconds else len(waveform)
+    return np.array(fit_length(waveform, max(samples, fewest)).T, order="C")
+
+
 def is_silent(waveform: np.ndarray) -> bool:
     """Whether every sample is exactly zero."""
     return not (waveform[::1000].any() or waveform.any())  # the sparse look settles nearly every clip

@@ -3,16 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-import numpy as np
 import torch
 from pydantic import Field, PositiveInt, validate_call
 from torch import Tensor, nn
 
 from asc import hardware
-from asc.audio.waveform import resample
 from asc.encoders.base import Encoder
 from asc.errors import AscError
 from asc.features.base import USUAL_LEVEL, EncoderSpec, FrontEnd
+from asc.features.exportable import resampled
 from asc.features.pae import Method, primary_ambient
 from asc.models.layers import count_multiply_adds
 from asc.tensors import checksum_of, part
@@ -148,8 +147,7 @@ class EmbeddingFrontEnd(FrontEnd):
         """(signals, samples) to (signals, dimensions)."""
         at_rate = {self.sample_rate: signals}
         for rate in {encoder.sample_rate for encoder in self.encoders.values()} - at_rate.keys():
-            resampled = resample(signals.cpu().numpy().T, self.sample_rate, rate)
-            at_rate[rate] = torch.from_numpy(np.array(resampled.T, order="C")).to(signals.device)
+            at_rate[rate] = resampled(signals, self.sample_rate, rate)
         embeddings = [encoder(at_rate[encoder.sample_rate]).float() for encoder in self.encoders.values()]
         return torch.cat(embeddings, 1).clamp(-_LARGEST_VALUE, _LARGEST_VALUE)
 

@@ -1,6 +1,7 @@
 """The encoder of Whisper (Radford et al., 2022). It learnt speech, but its early layers hear the place too."""
 
 import math
+from functools import cached_property
 from typing import Any, ClassVar
 
 import torch
@@ -27,12 +28,15 @@ class WhisperEncoder(TransformerEncoder):
 
         return modeling_whisper.WhisperEncoder
 
+    @cached_property
+    def _filters(self) -> Tensor:
+        return mel_filters(_N_FFT // 2 + 1, self.config["num_mel_bins"], self.sample_rate, "slaney", True)
+
     def inputs(self, waveforms: Tensor) -> Tensor:
         """Whisper's own log-mel spectrogram, (batch, bands, frames)."""
         window = torch.hann_window(_N_FFT, device=waveforms.device)
         spectrum = torch.stft(waveforms, _N_FFT, _HOP, window=window, return_complex=True)[..., :-1]
-        filters = mel_filters(_N_FFT // 2 + 1, self.config["num_mel_bins"], self.sample_rate, "slaney", True)
-        bands = (filters.T.to(window.device) @ (spectrum.real**2 + spectrum.imag**2)).clamp_min(1e-10).log10()
+        bands = (self._filters.T.to(window.device) @ (spectrum.real**2 + spectrum.imag**2)).clamp_min(1e-10).log10()
         return (torch.maximum(bands, bands.amax((1, 2), keepdim=True) - 8) + 4) / 4
 
     def forward(self, waveforms: Tensor) -> Tensor:

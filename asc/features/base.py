@@ -8,7 +8,7 @@ import torch
 from pydantic import BaseModel, PositiveInt
 from torch import Tensor, nn
 
-from asc.audio.waveform import fit_length, resample
+from asc.audio.waveform import as_input
 from asc.components import Spec, build
 from asc.tensors import part
 
@@ -70,13 +70,8 @@ class FrontEnd(nn.Module):
         Returns:
             (1 or 2, samples), at the front end's sample rate and on its device.
         """
-        waveform = waveform[: round(seconds * sample_rate)] if seconds else waveform
-        if waveform.shape[1] > 2:
-            waveform = waveform.mean(1, keepdims=True)
-        waveform = resample(waveform, sample_rate, self.sample_rate)
-        samples = self.samples(seconds) if seconds else len(waveform)
-        waveform = fit_length(waveform, max(samples, self.fewest_samples))
-        return torch.from_numpy(np.array(waveform.T, order="C")).to(self._device_marker.device)
+        signal = as_input(waveform, sample_rate, self.sample_rate, seconds, self.fewest_samples)
+        return torch.from_numpy(signal).to(self._device_marker.device)
 
     # Only a front end with frozen encoders has weights.
 

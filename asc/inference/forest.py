@@ -41,6 +41,13 @@ class Forest(NamedTuple):
             [self._vote(inputs[row : row + _ROWS_AT_ONCE]) for row in range(0, len(inputs), _ROWS_AT_ONCE)]
         )
 
+    def depth(self) -> int:
+        """The most splits on a path from a root to a leaf."""
+        nodes, depth = self.roots, 0
+        while (nodes >= 0).any():
+            nodes, depth = np.unique(self.children[nodes[nodes >= 0]]), depth + 1
+        return depth
+
     def is_sound(self, inputs: int, classes: int) -> bool:
         """Whether every path stays within the arrays and ends in a leaf."""
         splits = len(self.features)

@@ -35,18 +35,22 @@ class InferenceModel:
 
     @torch.inference_mode()
     def with_embeddings(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The probabilities, and embeddings of length 1, (batch, dimensions).
+        """The probabilities, and embeddings of length 1, (batch, dimensions)."""
+        return with_embeddings(self, features, len(self.classifier.starts))
 
-        An embedding is the input of the last dense layer, averaged over the clip's crops. A network that does not
-        end in one has only its log probabilities to give.
-        """
-        with _DenseInputs() as seen:
-            probabilities = self(features)
-        crops = len(self.classifier.starts)
-        if seen.last is None or seen.last.shape[:-1] != (len(features) * crops,):
-            logs = probabilities.clamp_min(1e-12).log()
-            return probabilities, nn.functional.normalize(logs - logs.mean(1, keepdim=True), dim=1)
-        return probabilities, nn.functional.normalize(seen.last.float().unflatten(0, (-1, crops)).mean(1), dim=1)
+
+def with_embeddings(classify: Callable[[Tensor], Tensor], features: Tensor, crops: int) -> tuple[Tensor, Tensor]:
+    """What `classify` gives, and the embeddings.
+
+    An embedding is the input of the last dense layer, averaged over the clip's crops. A network that does not
+    end in one has only its log probabilities to give.
+    """
+    with _DenseInputs() as seen:
+        probabilities = classify(features)
+    if seen.last is None or seen.last.shape[:-1] != (len(features) * crops,):
+        logs = probabilities.clamp_min(1e-12).log()
+        return probabilities, nn.functional.normalize(logs - logs.mean(1, keepdim=True), dim=1)
+    return probabilities, nn.functional.normalize(seen.last.float().unflatten(0, (-1, crops)).mean(1), dim=1)
 
 
 class _DenseInputs(torch.overrides.TorchFunctionMode):

@@ -3,16 +3,17 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import safetensors.torch
 import torch
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import BaseModel, ValidationError, model_validator
 from torch import Tensor
 
 from asc.components import build, explain, resolve, targets_in
 from asc.errors import AscError
 from asc.files import write_bytes
+from asc.inference.engine import Combination
 from asc.models.classifier import Classifier, ModelSpec
 from asc.models.graph import GraphNetwork
 from asc.tensors import checksum_of, part
@@ -45,19 +46,6 @@ OWN_PARTS = {
         "asc.models.graph.GraphNetwork",
     },
 }
-
-
-class Combination(BaseModel):
-    """Each committee's models are averaged or fed to the forest; then the committees are averaged and tempered."""
-
-    committees: list[list[str]]
-    forest: str | None = None
-    temperature: Annotated[float, Field(ge=0.05, le=20)] = 1.0
-
-    @property
-    def models(self) -> list[str]:
-        """The names of the models in all committees."""
-        return [name for committee in self.committees for name in committee]
 
 
 class Description(BaseModel):

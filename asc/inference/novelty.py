@@ -17,7 +17,7 @@ from torch.nn import functional as F
 from asc.errors import AscError
 from asc.tensors import part
 
-_NEIGHBOURS = 3
+NEIGHBOURS = 3
 _KNOWN_SHARE = 0.95
 _BANDS = 32
 _STEPS_PER_DEVIATION = 16  # the references are stored as bytes
@@ -82,4 +82,4 @@ def fit_detector(model: str, summaries: Tensor, groups: Tensor) -> dict[str, Ten
 
 
 def _nearest(distances: Tensor) -> Tensor:
-    return distances.topk(min(_NEIGHBOURS, distances.shape[1]), dim=1, largest=False).values.mean(1)
+    return distances.topk(min(NEIGHBOURS, distances.shape[1]), dim=1, largest=False).values.mean(1)

@@ -2,20 +2,24 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeGuard, TypeVar, Union
 
 import numpy as np
-import torch
 
 from asc.audio.decoder import AudioFile
 from asc.audio.search import find_audio
 from asc.audio.waveform import check_rate, check_samples
 from asc.errors import AscError
 
-Audio = str | os.PathLike[str] | np.ndarray | torch.Tensor
+if TYPE_CHECKING:
+    import torch
+
+Waveform = Union[np.ndarray, "torch.Tensor"]
+Audio = str | os.PathLike[str] | Waveform
 Source = TypeVar("Source", bound=Audio)
 MOST_ARRAY_CHANNELS = 16
 _ARRAY_NAME = "The waveform"
@@ -25,7 +29,7 @@ _SAMPLES_PER_BLOCK = 2**20
 class AudioArray:
     """An array is (samples,), (channels, samples) or (samples, channels); integers are scaled to one."""
 
-    def __init__(self, source: np.ndarray | torch.Tensor, sample_rate: float | None) -> None:
+    def __init__(self, source: Waveform, sample_rate: float | None) -> None:
         self._waveform = _samples_first(source)
         try:
             sample_rate = float(sample_rate)  # type: ignore[arg-type]
@@ -66,7 +70,7 @@ def name_of(source: Audio) -> str:
 
 def as_batch(sources: Audio | Sequence[Audio]) -> Sequence[Audio] | None:
     """The items of a list or of a (batch, channels, samples) array. None for a single recording."""
-    if isinstance(sources, np.ndarray | torch.Tensor):
+    if isinstance(sources, np.ndarray) or _is_tensor(sources):
         return list(sources) if sources.ndim == 3 else None
     return list(sources) if isinstance(sources, Iterable) and not isinstance(sources, str | bytes) else None
 
@@ -96,8 +100,13 @@ def _by_number(path: Path) -> list[str | int]:
     return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"([0-9]+)", str(path)))]
 
 
-def _samples_first(source: np.ndarray | torch.Tensor) -> np.ndarray:
-    if isinstance(source, torch.Tensor):
+def _is_tensor(source: object) -> TypeGuard["torch.Tensor"]:
+    """Without importing torch: whoever has a tensor has done so."""
+    return "torch" in sys.modules and isinstance(source, sys.modules["torch"].Tensor)
+
+
+def _samples_first(source: Waveform) -> np.ndarray:
+    if _is_tensor(source):
         source = source.detach().cpu()
         source = (source.float() if source.is_floating_point() else source).numpy()
     if not isinstance(source, np.ndarray) or source.dtype.kind not in "fiu":

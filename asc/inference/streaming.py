@@ -5,21 +5,23 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import torch
 
 from asc import hardware
 from asc.audio.channels import is_dual_mono, pick, repair
 from asc.audio.waveform import is_silent
 from asc.audio.windows import check_hop, cut_clips
 from asc.errors import AscError
-from asc.inference.engine import Classified, Engine
-from asc.inference.model_file import Combination, read_for_use
+from asc.inference.engine import Classified, Combination, Engine
 from asc.inference.prediction import Prediction
 from asc.inference.recording import Audio, name_of, open_recording
-from asc.inference.trained_on import TrainedOn
+
+if TYPE_CHECKING:
+    import torch
+
+    from asc.inference.trained_on import TrainedOn
 
 logger = logging.getLogger(__name__)
 
@@ -44,18 +46,27 @@ class _Outcome(NamedTuple):
 class StreamingClassifier:
     """The one route by which a model file classifies. `Predictor` documents its arguments and attributes."""
 
-    def __init__(self, path: Path, device: torch.device, trust: bool) -> None:
-        description, tensors = read_for_use(path, trust)
-        self.path, self.description, self.trained_on = path, description, TrainedOn.read(tensors)
-        self.models: list[str] = list(description.models)
-        self.labels: list[str] = description.labels
-        self.systems: list[str] = list(description.systems)
-        self.default_system: str = description.default_system
-        self.synthetic: bool = description.synthetic
-        first = next(iter(description.models.values()))
-        self.clip_seconds: float = first.clip_seconds
-        self.pick_channels: list[int] | None = first.pick_channels
-        self._engine = Engine(description, tensors, device)
+    def __init__(self, path: Path, device: "str | torch.device", trust: bool) -> None:
+        self.path = path
+        self._engine, self._trained_on = _open(path, str(device), trust)
+        self.contents = self._engine.contents
+        self.models: list[str] = list(self.contents.channel_modes)
+        self.labels: list[str] = self.contents.labels
+        self.systems: list[str] = list(self.contents.systems)
+        self.default_system: str = self.contents.default_system
+        self.synthetic: bool = self.contents.synthetic
+        self.clip_seconds: float = self.contents.clip_seconds
+        self.pick_channels: list[int] | None = self.contents.pick_channels
+
+    @property
+    def trained_on(self) -> "TrainedOn":
+        """Which clips and groups the model has learnt from."""
+        if self._trained_on is None:
+            raise AscError(
+                f"{self.path} does not record its training clips, so they could not be kept out of a score. "
+                "Evaluate the model that it was exported from."
+            )
+        return self._trained_on
 
     def stream(
         self,
@@ -109,9 +120,11 @@ class StreamingClassifier:
             yield result
 
     def _system(self, name: str | None) -> Combination:
+        if name in self.contents.not_exported:
+            raise AscError(f"{self.path} was exported without the system {name}. Export that with --system {name}.")
         if name is not None and name not in self.systems:
             raise AscError(f"{self.path} has no system called {name}. Choose from {', '.join(self.systems)}.")
-        return self._engine.description.systems[name or self.default_system]
+        return self.contents.systems[name or self.default_system]
 
     def _pieces(
         self, sources: Iterable[Audio], sample_rate: float | None, hop: float | None, advance: Callable[[float], None]
@@ -157,6 +170,26 @@ class StreamingClassifier:
         classified = unheard if None in mono else self._engine.classify(waveform, rate, fallbacks)
         lack = "is mono" if channels == 1 else "has only one signal in its two channels"
         return _Outcome(name, piece.end, classified, lack)
+
+
+def is_exported(path: Path) -> bool:
+    """Whether the path names an ONNX file, not a model file."""
+    return path.suffix.lower() == ".onnx"
+
+
+def _open(path: Path, device: str, trust: bool) -> tuple[Engine, "TrainedOn | None"]:
+    """Each kind of file imports only its own runtime. An exported one has no record of its training clips."""
+    if is_exported(path):
+        from asc.inference.onnx.engine import open_exported
+
+        return open_exported(path, device), None
+
+    from asc.inference.model_file import read_for_use
+    from asc.inference.torch_engine import TorchEngine
+
+    chosen = hardware.choose_device(device)
+    engine = TorchEngine(*read_for_use(path, trust), chosen)
+    return engine, engine.trained_on
 
 
 def _conclude(outcomes: Sequence[_Outcome | AscError], allow_silent: bool, embed: bool) -> Prediction | AscError:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -10,16 +11,31 @@ from asc.audio.channels import pick
 from asc.data import checks
 from asc.data.corpora.base import Corpus
 from asc.data.decoding import ClipDigest, digested, read_clips
+from asc.data.groups import Grouping
 from asc.data.index import CorpusIndex
 from asc.data.manifest import Clip
-from asc.errors import AscError, some_of
+from asc.errors import AscError, refuse_any, some_of
+from asc.inference.engine import Contents
 from asc.inference.predictor import Predictor
 from asc.inference.trained_on import hashed
 from asc.progress import progress
 from asc.report.recordings import index_recordings, muted
+from asc.workflows.corpora import advising_download
 
 
-def index_for(corpus: Corpus, recordings: Sequence[Clip], model: Predictor) -> CorpusIndex:
+def labelled_recordings(corpus: Corpus, overrides: Sequence[str]) -> tuple[list[Clip], Grouping]:
+    """The labelled recordings, with their groups."""
+    problems: list[str] = []
+    with advising_download(overrides):
+        recordings = corpus.recordings(problems)
+    # Given a fold, recordings are not refused for having too few groups to make folds from.
+    recordings = sorted((replace(one, fold=0) for one in recordings), key=lambda one: one.filename)
+    grouping = corpus.group(recordings, problems, not problems)
+    refuse_any(problems, f"data={corpus.name}")
+    return [recording for recording in recordings if recording.label], grouping
+
+
+def index_for(corpus: Corpus, recordings: Sequence[Clip], model: Contents) -> CorpusIndex:
     """The recordings, checked and cut into the model's clips."""
     labels = sorted({recording.label for recording in recordings})
     if set(labels).isdisjoint(model.labels):
@@ -61,7 +77,7 @@ def classify_clips(model: Predictor, system: str, index: CorpusIndex) -> tuple[l
         return index.files[index.clips[number].path].sample_rate
 
     def unheard(numbers: Sequence[int]) -> Iterator[np.ndarray]:
-        for number, samples in _read(index, numbers):
+        for number, samples in read_in_order(index, numbers):
             clip = index.clips[number]
             _, found = digested(index, clip, samples)
             digests[number] = found
@@ -84,13 +100,13 @@ def classify_clips(model: Predictor, system: str, index: CorpusIndex) -> tuple[l
 
 def holds_training_audio(model: Predictor, corpus: Corpus, recordings: Sequence[Clip]) -> bool:
     """Whether the model has trained on any clip of these recordings."""
-    index = index_for(corpus, recordings, model)
-    clips = _read(index, range(len(index.clips)))
+    index = index_for(corpus, recordings, model.contents)
+    clips = read_in_order(index, range(len(index.clips)))
     digests = (digested(index, index.clips[number], samples)[1].digest for number, samples in clips)
     return any(hashed(digest) in model.trained_on.clips for digest in digests)
 
 
-def _read(index: CorpusIndex, numbers: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+def read_in_order(index: CorpusIndex, numbers: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
     """These clips, in one pass over each file. A file that cannot be read adds to the index's problems."""
     for _, of_file in groupby(numbers, lambda number: index.clips[number].path):
         for number, samples in read_clips(index, list(of_file)):

@@ -12,13 +12,12 @@ import numpy as np
 from asc.components import Section, Spec, build
 from asc.data.corpora.base import Corpus
 from asc.data.decoding import ClipDigest
-from asc.data.groups import Grouping
 from asc.data.index import CorpusIndex
 from asc.data.manifest import Clip, Manifest
-from asc.errors import AscError, refuse_any
+from asc.errors import AscError
 from asc.evaluation.overlap import Overlap, find_overlap
 from asc.files import class_columns, file_checksum, fingerprint, shown
-from asc.inference.model_file import Description
+from asc.inference.engine import Contents
 from asc.inference.predictor import Predictor
 from asc.outputs import Outputs
 from asc.report.page import render_report
@@ -30,8 +29,7 @@ from asc.study.folder import OUTPUTS
 from asc.study.sources import SOURCES_FILE
 from asc.text import command, counted
 from asc.workflows.config import Composer, checked, key_of, plain
-from asc.workflows.corpora import advising_download
-from asc.workflows.corpus_predictions import classify_clips, holds_training_audio, index_for
+from asc.workflows.corpus_predictions import classify_clips, holds_training_audio, index_for, labelled_recordings
 from asc.workflows.ensemble import Results, as_csv, as_json, refuse_run, summarise
 from asc.workflows.sweep import folder_name
 
@@ -72,7 +70,7 @@ def read_settings(composer: Composer) -> EvaluateSettings:
 
 def evaluate(model: Predictor, settings: EvaluateSettings, overrides: Sequence[str]) -> Results:
     """Score the model, and write the results, the predictions and the report. `overrides` are those typed."""
-    name = _name(model, settings.data)
+    name, trained_on = _name(model, settings.data), model.trained_on
     folder = settings.out or _default_folder(name, model, settings)
     refuse_run(folder, "the evaluation")
     if (folder / SOURCES_FILE).exists():
@@ -82,20 +80,20 @@ def evaluate(model: Predictor, settings: EvaluateSettings, overrides: Sequence[s
     system = settings.system or model.default_system
 
     corpus: Corpus = build("data", settings.data)
-    labelled, grouping = _list_recordings(corpus, overrides)
+    labelled, grouping = labelled_recordings(corpus, overrides)
     split = settings.split
     if split == "auto":
         split = "test" if any(recording.split == "test" for recording in labelled) else "all"
     recordings = [recording for recording in labelled if split in ("all", recording.split)]
     if not recordings:
         raise AscError(f"data={corpus.name} has no labelled clips with split={split}.")
-    index = index_for(corpus, recordings, model)
+    index = index_for(corpus, recordings, model.contents)
     logger.info(f"Model   {shown(model.path)}")
     logger.info(f"Data    {counted(len(index.clips), 'clip')} of {model.clip_seconds:g} s")
     digests, probabilities = classify_clips(model, system, index)
 
     clips = [replace(clip, split="test", digest=one.digest) for clip, one in zip(index.clips, digests, strict=True)]
-    found = [clip.digest for clip in clips], [clip.group for clip in clips], model.trained_on
+    found = [clip.digest for clip in clips], [clip.group for clip in clips], trained_on
     overlap = find_overlap(*found, settings.same_groups)
     unscored = [one for one in labelled if one.group in overlap.doubtful and split not in ("all", one.split)]
     if unscored and holds_training_audio(model, corpus, unscored):  # the other split shows that the places are the same
@@ -113,12 +111,12 @@ def evaluate(model: Predictor, settings: EvaluateSettings, overrides: Sequence[s
     results = evaluation_results(manifest, system, probabilities[scored])
     results["evaluation"] = {
         "split": split,
-        "knows_training_clips": model.trained_on.complete,
+        "knows_training_clips": trained_on.complete,
         "left_out": {reason: reasons.count(reason) for reason in LEFT_OUT},
         "groups_named_as_in_training": overlap.doubtful,
         "labels_only_in_corpus": sorted(set(index.labels) - set(model.labels)),
         "labels_only_in_model": sorted(set(model.labels) - set(index.labels)),
-        "mono_clips": _mono_clips(model.description, system, index, digests, scored),
+        "mono_clips": _mono_clips(model.contents, system, index, digests, scored),
     }
     results["provenance"] = _provenance(model, manifest, settings.audio, overrides)
 
@@ -148,18 +146,6 @@ def _default_folder(name: str, model: Predictor, settings: EvaluateSettings) -> 
     return OUTPUTS.resolve() / "evaluations" / f"{folder_name(name.split(), {})}-{checksum}"
 
 
-def _list_recordings(corpus: Corpus, overrides: Sequence[str]) -> tuple[list[Clip], Grouping]:
-    """The labelled recordings, with their groups."""
-    problems: list[str] = []
-    with advising_download(overrides):
-        recordings = corpus.recordings(problems)
-    # Given a fold, recordings are not refused for having too few groups to make folds from.
-    recordings = sorted((replace(one, fold=0) for one in recordings), key=lambda one: one.filename)
-    grouping = corpus.group(recordings, problems, not problems)
-    refuse_any(problems, f"data={corpus.name}")
-    return [recording for recording in recordings if recording.label], grouping
-
-
 def _reasons_to_leave_out(
     clips: Sequence[Clip], digests: Sequence[ClipDigest], overlap: Overlap, labels: Sequence[str]
 ) -> list[str]:
@@ -174,10 +160,10 @@ def _reasons_to_leave_out(
 
 
 def _mono_clips(
-    description: Description, system: str, index: CorpusIndex, digests: Sequence[ClipDigest], scored: Sequence[int]
+    contents: Contents, system: str, index: CorpusIndex, digests: Sequence[ClipDigest], scored: Sequence[int]
 ) -> int:
     """The number of scored clips that the system's stereo models could not take."""
-    if all(description.models[name].channels == 1 for name in description.systems[system].models):
+    if all(contents.channel_modes[name] == 1 for name in contents.systems[system].models):
         return 0
     return sum(digests[number].dual_mono or index.clips[number].path in index.not_stereo for number in scored)
 

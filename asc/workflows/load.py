@@ -5,14 +5,13 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import torch
-
-from asc import hardware
 from asc.inference.predictor import Predictor
 from asc.study.sources import find_model_file
 from asc.text import command
 
 if TYPE_CHECKING:
+    import torch
+
     from asc.workflows.config import Overrides
     from asc.workflows.ensemble import Results
 
@@ -53,16 +52,16 @@ class Model(Predictor):
         return evaluate(self, read_settings(composer), composer.overrides)
 
 
-def load(model: str | os.PathLike[str], *, device: str | torch.device = "auto", trust: bool = False) -> Model:
+def load(model: str | os.PathLike[str], *, device: "str | torch.device" = "auto", trust: bool = False) -> Model:
     """Open a model for prediction.
 
     Args:
-        model: A model file, or the folder of a run, an ensemble or a study.
+        model: A model file, an ONNX file from `asc export`, or the folder of a run, an ensemble or a study.
         device: "auto" (a CUDA GPU if there is one), "cpu", "cuda" or "cuda:N".
         trust: Allow the file to import code from outside asc, as a model with your own network has to.
     """
     path = Path(model).expanduser()
-    predictor = Model(find_model_file(path), hardware.choose_device(str(device)), trust)
+    predictor = Model(find_model_file(path), device, trust)
     is_ensemble = predictor.path.parent == path / "ensemble"
     if is_ensemble and len(list(path.glob("runs/*/model.safetensors"))) > len(predictor.models):
         advice = command("ensemble", f"study={path}")

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import asc
-from asc.inference.model_file import read_classifier
+from asc.inference.model_file import read_classifier, read_model_file
 from tests.released.recordings import write_recordings
 from tests.support import (
     QUICK,
@@ -124,9 +124,8 @@ def test_clips_are_cut_as_before_and_places_are_known_by_name(shell):
     for setting in ("seen_by", "init_from"):
         printed = shell.ok("train", *listed(renamed), *recipe, f"{setting}=old", "fold=all", f"study={setting}").err
         assert "only the other 0 can" in printed
-    assert (
-        next(iter(asc.load(shell.folder / "init_from").description.models.values())).features["max_frequency"] == 4000
-    )
+    [spec] = read_model_file(asc.load(shell.folder / "init_from").path)[0].models.values()
+    assert spec.features["max_frequency"] == 4000
 
     for number, row in enumerate(old):
         write_audio(corpus.parent / row["filename"], sound(number))

@@ -15,7 +15,7 @@ from torch import nn
 import asc
 from asc.components import build
 from asc.inference import model_file
-from asc.inference.onnx import export_onnx
+from asc.inference.onnx.export import Exporter
 from asc.training.augment import Mixup
 from asc.training.losses import WeightedCrossEntropy
 from tests.support import ROOT, read_rows, write_corpus
@@ -75,7 +75,8 @@ def test_every_route_gives_the_same_model(data, trainer, tmp_path):
         model = asc.load(tmp_path / "model.safetensors", device="cpu")
         np.testing.assert_allclose(model.predict_proba([clip.path for clip in clips]), expected, atol=1e-3)
 
-    session = onnxruntime.InferenceSession(export_onnx(model.path, None, trust=False)[0])
+    exporter = Exporter(model.path, trust=False)
+    session = onnxruntime.InferenceSession(exporter.assemble(exporter.trace()))
     batch = np.stack([soundfile.read(clip.path, dtype="float32")[0].T for clip in clips])
     np.testing.assert_allclose(session.run(None, {"waveform": batch})[0], expected, atol=0.01)
 

@@ -112,7 +112,6 @@ def test_it_learns_and_its_file_opens_offline_with_each_encoder_once(trained):
     both, mono, pae = costs["2models-2folds_avg"], costs["probe-ch1"], costs["probe-ch4"]
     assert sum(held.values()) < mono["weight_bytes"] < both["weight_bytes"] < 1.5 * sum(held.values())
     assert both["multiply_adds"] == pytest.approx(mono["multiply_adds"] + pae["multiply_adds"], rel=0.01)
-    assert "cannot be exported" in trained.refuses("export", "s/runs/probe-ch1-fold0", "--onnx", "x.onnx")
 
 
 @pytest.mark.parametrize("run", ["probe-ch1-fold0", "probe-ch4-fold1"])
