@@ -1,4 +1,4 @@
-"""Classify recordings with a model file."""
+"""Classify recordings with a model file, or with an ONNX file from asc export."""
 
 import argparse
 from pathlib import Path
@@ -10,7 +10,9 @@ def main(arguments: list[str]) -> int:
     """Parse, call and print."""
     parser = argparse.ArgumentParser("python -m asc.predict", description=__doc__)
     add_model_arguments(parser)
-    parser.add_argument("audio", nargs="+", type=Path, metavar="AUDIO", help="files, and folders to search")
+    parser.add_argument(
+        "audio", nargs="+", metavar="AUDIO", help="files and folders, or - for live WAV on standard input"
+    )
     parser.add_argument(
         "--format",
         choices=["table", "csv", "json", "dcase", "kaggle"],
@@ -35,6 +37,14 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--embeddings", type=Path, metavar="FILE.npz", help="also write an embedding for each clip")
     parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
     options = parser.parse_intermixed_args(arguments)
+
+    from asc import hardware
+
+    hardware.keep_freed_memory()
+    if "-" in options.audio:
+        from asc.commands.listening import listen
+
+        return listen(options)
 
     from asc.commands.predicting import predict
 

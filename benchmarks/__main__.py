@@ -10,7 +10,7 @@ from pathlib import Path
 from asc import hardware
 from asc.commands.entry import stop_on_sigterm
 from asc.text import table
-from benchmarks import day, features, prediction, probe, scale, training
+from benchmarks import day, features, prediction, probe, routes, scale, training
 from benchmarks.harness import Bench, Row
 
 BENCHMARKS = {
@@ -19,7 +19,7 @@ BENCHMARKS = {
     "probe": probe.beside_pretrained,
     "paper": training.paper_sweep,
     "prediction": prediction.beside_peer,
-    "student": prediction.student,
+    "routes": routes.every_recipe,
     "long": prediction.long_recordings,
     "day": day.summary,
     "clips": scale.cost_per_clip,

@@ -56,22 +56,22 @@ def row(work: str, ours: str, timing: Timing | None = None, peer: str = "", rati
 class Bench:
     folder: Path
     device: torch.device
+    checkout: Path = ROOT  # whose asc the commands run
 
     @property
     def on_gpu(self) -> bool:
         return self.device.type == "cuda"
 
+    @property
+    def environment(self) -> dict[str, str]:
+        paths = os.pathsep.join([str(self.checkout), *filter(None, [os.environ.get("PYTHONPATH")])])
+        return os.environ | {"ASC_CACHE": str(self.folder / "cache"), "WANDB_MODE": "offline", "PYTHONPATH": paths}
+
     def run(self, *command: object, until: Callable[[], bool] = lambda: False) -> Timing:
         """Run a command to its end, or `until` it has done enough."""
-        paths = os.pathsep.join([str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])])
-        environment = os.environ | {
-            "ASC_CACHE": str(self.folder / "cache"),
-            "WANDB_MODE": "offline",
-            "PYTHONPATH": paths,
-        }
         with tempfile.TemporaryFile("w+") as log:
             arguments = [sys.executable, "-c", _MEASURE, *map(str, command)]
-            process = subprocess.Popen(arguments, cwd=self.folder, env=environment, stdout=log, stderr=log)
+            process = subprocess.Popen(arguments, cwd=self.folder, env=self.environment, stdout=log, stderr=log)
             while process.poll() is None and not until():
                 time.sleep(0.01)
             process.terminate()
@@ -111,6 +111,14 @@ class Bench:
                 "filename,label,group,split\n" + "".join(pool.map(write, range(train + test)))
             )
         return ["data=custom", f"data.manifest={folder / 'list.csv'}"]
+
+    def long_file(self, name: str, minutes: int) -> Path:
+        """Stereo, 48 kHz, 16 bits."""
+        minute = (noise(60) * 2**15).astype(np.int16)
+        with soundfile.SoundFile(self.folder / name, "w", RATE, 2, "PCM_16") as file:
+            for _ in range(minutes):
+                file.write(minute)
+        return self.folder / name
 
 
 def noise(seconds: float) -> np.ndarray:

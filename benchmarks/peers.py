@@ -1,6 +1,7 @@
 """The same work as people write it by default. Each function returns its own figure, start-up aside."""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,12 @@ _HERTZ = librosa.fft_frequencies(sr=44100, n_fft=2048).clip(1e-3)
 
 
 def seven_maps(path: Path) -> np.ndarray:
+    return _maps_of(librosa.load(path, sr=44100, mono=False)[0])
+
+
+def _maps_of(clip: np.ndarray) -> np.ndarray:
     """With one STFT for all of them, as a careful librosa user would."""
-    spectra = librosa.stft(librosa.load(path, sr=44100, mono=False)[0], n_fft=2048, hop_length=1024, pad_mode="reflect")
+    spectra = librosa.stft(clip, n_fft=2048, hop_length=1024, pad_mode="reflect")
     left, right = spectra
     r00, r11, r01 = ((a * b.conj()).real.sum(0) for a, b in [(left, left), (right, right), (left, right)])
     angle, share = np.arctan2(2 * r01, r00 - r11) / 2, np.hypot(r00 - r11, 2 * r01) / (r00 + r11)
@@ -119,18 +124,26 @@ def lightning_windows_per_second(kind: str, steps: int) -> float:
     return 2 * steps * SHAPES[kind][0] / (times[-1] - times[0])
 
 
-@torch.no_grad()
-def ensemble_seconds_per_clip(path: str, device: str, clips: int) -> float:
-    """The 24 networks one by one. The features are made once for all of them, and the forest is left out."""
+def plain_ensemble(device: str) -> Callable[[np.ndarray], None]:
+    """The 24 networks one by one, on a stereo clip. Its features are made once, and the forest is left out."""
     kinds = [(kind, channels) for kind in ("full", "crop") for channels in (1, 2, 4) for _ in range(4)]
     networks = [plain_network(*kind).to(device).eval() for kind in kinds]
-    times = []
-    for _ in range(clips + 1):
-        maps = torch.from_numpy(seven_maps(Path(path))).to(device)
+
+    @torch.no_grad()
+    def classify(clip: np.ndarray) -> None:
+        maps = torch.from_numpy(_maps_of(clip)).to(device)
         for (kind, channels), network in zip(kinds, networks, strict=True):
             own = maps[channels - 1 : 2 * channels - 1].contiguous()
             windows = [own] if kind == "full" else [own[:, start : start + 129] for start in range(0, 302, 43)]
             network(torch.stack(windows)).softmax(1).mean(0).cpu()
+
+    return classify
+
+
+def ensemble_seconds_per_clip(path: str, device: str, clips: int) -> float:
+    classify, times = plain_ensemble(device), []
+    for _ in range(clips + 1):
+        classify(librosa.load(path, sr=44100, mono=False)[0])
         times.append(time.perf_counter())
     return (times[-1] - times[0]) / clips
 

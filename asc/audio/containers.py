@@ -38,6 +38,43 @@ class Part(NamedTuple):
     options: dict[str, str] | None = None
 
 
+class WavFormat(NamedTuple):
+    """What a WAV file's `fmt ` chunk says."""
+
+    sample_rate: int
+    channels: int
+    bytes_per_second: int
+    frame_bytes: int  # of one sample of each channel, if it is PCM
+    pcm: str | None  # FFmpeg's name for its bare samples, or None if they are compressed
+
+
+def wav_format(fields: bytes, big_endian: bool) -> WavFormat:
+    """From the chunk's content."""
+    order, endian = (">", "be") if big_endian else ("<", "le")
+    fields = fields[:26].ljust(26, b"\x00")
+    tag, channels, rate, byte_rate, block_size, bits, subformat = struct.unpack(order + "HHIIHH8xH", fields)
+    width = 4 if (bits, block_size) == (24, 4 * channels) else (bits + 7) // 8
+    pcm = _WAV_PCM.get((subformat if tag == 0xFFFE else tag, width))
+    return WavFormat(
+        rate, channels, byte_rate, width * channels, pcm.format(endian) if pcm and channels and rate else None
+    )
+
+
+def is_placeholder(stated: int) -> bool:
+    """Whether a WAV file's stated size is one that is left by a writer that cannot seek."""
+    return stated == 2**31 or stated % 2**31 >= 0x7FFF0000
+
+
+def is_tag_or_chunk(head: bytes, most_bytes: int) -> bool:
+    """Whether these bytes, past a WAV file's stated end, begin a tag, or a chunk of at most this size."""
+    for header in (head, head[1:]):  # the byte that pads a chunk of odd size is not always zero
+        if _NOT_AUDIO.match(header):
+            return True
+        if _CHUNK_NAME.match(header) and int.from_bytes(header[4:8], "little") <= most_bytes:
+            return True
+    return False
+
+
 def find_parts(file: BinaryIO, size: int) -> list[Part]:
     """The recordings in an open file of `size` bytes: one, unless several files were joined end to end."""
     start = _skip_id3(file, 0)
@@ -70,28 +107,23 @@ def _wav_parts(file: BinaryIO, start: int, size: int) -> Iterator[Part]:
         chunks = _wav_chunks(file, start, magic)
         if b"data" not in chunks or b"fmt " not in chunks:
             return
-        order, endian = (">", "be") if magic == b"RIFX" else ("<", "le")
-        fields = _read(file, chunks[b"fmt "][0], 26).ljust(26, b"\x00")
-        tag, channels, rate, byte_rate, block_size, bits, subformat = struct.unpack(order + "HHIIHH8xH", fields)
+        rate, channels, byte_rate, frame_bytes, pcm = wav_format(_read(file, chunks[b"fmt "][0], 26), magic == b"RIFX")
         first, stated = chunks[b"data"]
         if b"ds64" in chunks:
             stated = int.from_bytes(_read(file, chunks[b"ds64"][0] + 8, 8), "little")
 
         stop, truncated = min(first + stated, size), False
-        is_placeholder = stated == 2**31 or stated % 2**31 >= 0x7FFF0000  # left by a writer that cannot seek
-        if first + stated > size and not is_placeholder:
+        if first + stated > size and not is_placeholder(stated):
             truncated = is_much((first + stated - size) / max(byte_rate, 1), stated / max(byte_rate, 1))
         elif _is_audio(file, stop, size, after_audio=stated > 0):
             stop = size
 
-        width = 4 if (bits, block_size) == (24, 4 * channels) else (bits + 7) // 8
-        pcm = _WAV_PCM.get((subformat if tag == 0xFFFE else tag, width))
-        if pcm and channels and rate:
+        if pcm:
             # As bare samples, because FFmpeg's WAV demuxer searches PCM for other codecs, and sometimes finds one.
-            samples = (stop - first) // (width * channels)
-            end = first + samples * width * channels
+            samples = (stop - first) // frame_bytes
+            end = first + samples * frame_bytes
             options = {"sample_rate": str(rate), "ch_layout": f"{channels}C"}
-            yield Part(first, end, truncated, samples, 0, _WAV_NAMES[magic], pcm.format(endian), options)
+            yield Part(first, end, truncated, samples, 0, _WAV_NAMES[magic], pcm, options)
         elif magic == b"riff":
             yield Part(start, stop, truncated)
         else:
@@ -123,13 +155,7 @@ def _is_audio(file: BinaryIO, position: int, size: int, after_audio: bool) -> bo
         position = _skip_zeros(file, position)
         if size - position <= 256:
             return False
-    head = _read(file, position, 32)
-    for header in (head, head[1:]):  # the byte that pads a chunk of odd size is not always zero
-        if _NOT_AUDIO.match(header):
-            return False
-        if _CHUNK_NAME.match(header) and int.from_bytes(header[4:8], "little") <= min(size - position, 1 << 26):
-            return False
-    return True
+    return not is_tag_or_chunk(_read(file, position, 32), min(size - position, 1 << 26))
 
 
 def _ogg_parts(file: BinaryIO, start: int, size: int) -> list[Part]:

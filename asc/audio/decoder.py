@@ -118,20 +118,7 @@ class AudioFile:
                 yield from filter(len, blocks)
 
     def _to_block(self, frames: list[av.AudioFrame]) -> np.ndarray:
-        channels, sample_format = frames[0].layout.nb_channels, frames[0].format
-        dtype = np.dtype(_SAMPLE_TYPES[sample_format.packed.name])
-        planes, width = (channels, 1) if sample_format.is_planar else (1, channels)
-        block = np.empty((sum(frame.samples for frame in frames), channels), np.float32)
-        with np.errstate(over="ignore", invalid="ignore"):  # check_samples names these
-            for plane in range(planes):
-                pieces = [np.frombuffer(_plane(frame, plane), dtype, frame.samples * width) for frame in frames]
-                np.concatenate(pieces, out=block.reshape(-1)[plane::planes])
-        if dtype.kind == "f":
-            check_samples(block, str(self.path))
-        else:
-            if dtype.kind == "u":
-                block -= 128
-            block *= 2.0 ** (1 - 8 * dtype.itemsize)
+        block, channels = to_block(frames, str(self.path)), frames[0].layout.nb_channels
         if self._in_vorbis_order and channels in _VORBIS_ORDER:
             return block.take(_VORBIS_ORDER[channels], axis=1)
         return block
@@ -156,7 +143,7 @@ class AudioFile:
                     stream = self._choose_stream(container)
                     if part is parts[0]:
                         self._describe(container, stream, parts)
-                    yield from self._decode_part(container, stream, part)
+                    yield from self._decode_part(container, stream, part, source)
 
     def _choose_stream(self, container: InputContainer) -> av.AudioStream:
         if not container.streams.audio:
@@ -181,13 +168,16 @@ class AudioFile:
         if len(parts) == 1:
             self._exact_samples = exact_samples(container, stream, first)
 
-    def _decode_part(self, container: InputContainer, stream: av.AudioStream, part: Part) -> Iterator[av.AudioFrame]:
+    def _decode_part(
+        self, container: InputContainer, stream: av.AudioStream, part: Part, source: "_ByteRange"
+    ) -> Iterator[av.AudioFrame]:
         """The frames of one part. Bad packets are skipped, and what they cost is judged at the end."""
         decoder, tally = stream.codec_context, Tally(container, part)
         decoder.thread_count = 1  # callers run one file per thread
         if decoder.name == "flac":
             decoder.options = {"err_detect": "crccheck+explode"}
-        for packet in chain(_packets(container, stream), [None]):  # None drains the decoder
+        packets = _bare_packets(source, part) if part.samples else _packets(container, stream)
+        for packet in chain(packets, [None]):  # None drains the decoder
             try:
                 frames = decoder.decode(packet)
             except av.FFmpegError:
@@ -225,6 +215,25 @@ class AudioFile:
                 raise AscError(f"{self.path} cannot be read: {error.strerror}.") from error
             reason = error.strerror if isinstance(error, av.FFmpegError) else error
             raise AscError(f"{self.path} is not audio, or is damaged or truncated ({reason}).") from error
+
+
+def to_block(frames: list[av.AudioFrame], name: str) -> np.ndarray:
+    """Decoded frames of one format as float32, (samples, channels). `name` is the audio's, for messages."""
+    channels, sample_format = frames[0].layout.nb_channels, frames[0].format
+    dtype = np.dtype(_SAMPLE_TYPES[sample_format.packed.name])
+    planes, width = (channels, 1) if sample_format.is_planar else (1, channels)
+    block = np.empty((sum(frame.samples for frame in frames), channels), np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):  # check_samples names these
+        for plane in range(planes):
+            pieces = [np.frombuffer(_plane(frame, plane), dtype, frame.samples * width) for frame in frames]
+            np.concatenate(pieces, out=block.reshape(-1)[plane::planes])
+    if dtype.kind == "f":
+        check_samples(block, name)
+    else:
+        if dtype.kind == "u":
+            block -= 128
+        block *= 2.0 ** (1 - 8 * dtype.itemsize)
+    return block
 
 
 class _ByteRange:
@@ -268,6 +277,14 @@ def _packets(container: InputContainer, stream: av.AudioStream) -> Iterator[av.P
         except av.FFmpegError:
             if errors == 20:  # a few are to be expected at joins, and where a recording was stopped
                 raise
+
+
+def _bare_packets(source: _ByteRange, part: Part) -> Iterator[av.Packet]:
+    """A WAV file's samples, a block at a time. With FFmpeg's own small packets, most of the time would go to Python."""
+    source.seek(0, os.SEEK_SET)
+    frame_bytes = (part.stop - part.start) // part.samples
+    while len(content := source.read(_BLOCK_SAMPLES * frame_bytes)) >= frame_bytes:
+        yield av.Packet(content)
 
 
 def _format_of(frame: av.AudioFrame) -> tuple[int, int, str]:

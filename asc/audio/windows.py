@@ -87,6 +87,24 @@ def cut_clips(
     yield buffer.end, buffer.take(start + last[0], start + last[1])
 
 
+def arriving_clips(
+    blocks: Iterable[np.ndarray], sample_rate: int, clip_seconds: float, hop_seconds: float | None = None
+) -> Iterator[tuple[int, np.ndarray]]:
+    """The same clips with their first samples, each as soon as its last block has arrived."""
+    length, hop = _in_samples(sample_rate, clip_seconds, hop_seconds)
+    buffer, start = _Buffer(), 0
+    for block in blocks:
+        buffer.add(block)
+        while buffer.end >= start + length:
+            yield start, buffer.take(start, start + length)
+            start += hop
+    latest = max(start - hop, 0)
+    spans = clip_spans(buffer.end - latest, sample_rate, clip_seconds, hop_seconds)
+    if len(spans) > 1 or 0 < buffer.end < length:  # a last clip that is flush with the end, or the only, short one
+        first, end = spans[-1]
+        yield latest + first, buffer.take(latest + first, latest + end)
+
+
 def _in_samples(sample_rate: int, clip_seconds: float, hop_seconds: float | None) -> tuple[int, int]:
     return round(clip_seconds * sample_rate), round((hop_seconds or clip_seconds) * sample_rate)
 

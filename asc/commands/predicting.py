@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from asc import hardware
 from asc.commands import formats, summaries
 from asc.commands.tracks_and_plots import TracksAndPlots
 from asc.errors import AscError, some_of
@@ -28,7 +27,6 @@ _SUBMISSIONS = ("dcase", "kaggle")
 
 def predict(options: argparse.Namespace) -> int:
     """Returns the exit status: 1 if any recording could not be classified."""
-    hardware.keep_freed_memory()
     form = options.format or {".csv": "csv", ".json": "json"}.get(
         options.output and options.output.suffix.lower(), "table"
     )
@@ -36,12 +34,17 @@ def predict(options: argparse.Namespace) -> int:
     if not options.summary and (options.audacity or options.plot):
         options.timeline = True
     problems: list[str] = []
-    paths: list[Path] = find_recordings(options.audio, problems)
+    paths: list[Path] = find_recordings(map(Path, options.audio), problems)
     for problem in problems:
         logger.info(f"Error: {problem}")
     _check(options, form, paths)
     files = TracksAndPlots(options.audacity, options.plot, paths, options.summary)
     model = load(options.model, device=options.device, trust=options.trust)
+    if options.system == "all" and model.contents.not_exported:
+        raise AscError(
+            f"{model.path} was exported without {some_of(model.contents.not_exported)}. "
+            "For --system all, give the model file."
+        )
     systems = model.systems if options.system == "all" else [options.system]
     targets = [options.output]
     if options.system == "all":

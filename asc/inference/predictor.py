@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, overload
@@ -11,7 +11,16 @@ import numpy as np
 
 from asc.errors import AscError, refuse_any, some_of
 from asc.inference.prediction import Prediction, Segment
-from asc.inference.recording import Audio, as_batch, check_rate_is_used, find_recordings
+from asc.inference.recording import (
+    BLOCKS_NAME,
+    Audio,
+    Waveform,
+    as_batch,
+    check_rate_is_used,
+    checked_blocks,
+    checked_rate,
+    find_recordings,
+)
 from asc.inference.streaming import StreamingClassifier
 from asc.inference.summary import Summary
 from asc.progress import progress
@@ -28,7 +37,7 @@ class Predictor(StreamingClassifier):
     (channels, samples) or (samples, channels). A list of recordings, or (batch, channels, samples), is a batch.
 
     Args:
-        path: The model file.
+        path: The model file, or an ONNX file from `asc export`.
         device: Where the networks run.
         trust: Whether the file may import code that is not part of asc.
 
@@ -120,6 +129,26 @@ class Predictor(StreamingClassifier):
         """
         [prediction] = self._predictions([audio], sample_rate, system, hop=hop, smooth=smooth, unknown=unknown)
         return prediction.segments(self.labels)
+
+    def listen(
+        self,
+        blocks: Iterable[Waveform],
+        sample_rate: float,
+        *,
+        system: str | None = None,
+        hop: float | None = None,
+        unknown: bool = False,
+    ) -> Iterator[Segment]:
+        """Classify live audio as it arrives. The other arguments are those of `timeline`.
+
+        Args:
+            blocks: The audio in order, in arrays or tensors of any length: (samples,) or (samples, channels).
+
+        Yields:
+            A `Segment` for each clip, before another block is asked for. With `hop`, they overlap as the clips do.
+        """
+        rate = checked_rate(sample_rate)
+        return self.follow(checked_blocks(blocks), rate, BLOCKS_NAME, system=system, hop=hop, unknown=unknown)
 
     def summary(
         self,

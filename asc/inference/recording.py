@@ -14,6 +14,7 @@ from asc.audio.decoder import AudioFile
 from asc.audio.search import find_audio
 from asc.audio.waveform import check_rate, check_samples
 from asc.errors import AscError
+from asc.text import counted
 
 if TYPE_CHECKING:
     import torch
@@ -23,6 +24,7 @@ Audio = str | os.PathLike[str] | Waveform
 Source = TypeVar("Source", bound=Audio)
 MOST_ARRAY_CHANNELS = 16
 _ARRAY_NAME = "The waveform"
+BLOCKS_NAME = "The stream"
 _SAMPLES_PER_BLOCK = 2**20
 
 
@@ -30,14 +32,9 @@ class AudioArray:
     """An array is (samples,), (channels, samples) or (samples, channels); integers are scaled to one."""
 
     def __init__(self, source: Waveform, sample_rate: float | None) -> None:
-        self._waveform = _samples_first(source)
-        try:
-            sample_rate = float(sample_rate)  # type: ignore[arg-type]
-        except (TypeError, ValueError):
-            raise AscError("A waveform needs its sample rate, one number, as in predict(waveform, 48000).") from None
-        check_rate(sample_rate, _ARRAY_NAME)
-        self.sample_rate, self.channels = round(sample_rate), self._waveform.shape[1]
-        self.estimated_seconds = len(self._waveform) / sample_rate
+        self._waveform = _samples_first(_as_array(source))
+        self.sample_rate, self.channels = checked_rate(sample_rate), self._waveform.shape[1]
+        self.estimated_seconds = len(self._waveform) / self.sample_rate
 
     def blocks(self) -> Iterator[np.ndarray]:
         """The whole waveform, as float32 arrays of shape (samples, channels)."""
@@ -55,6 +52,34 @@ def open_recording(source: Audio, sample_rate: float | None) -> AbstractContextM
     if isinstance(source, str | os.PathLike):
         return AudioFile(os.fspath(source))
     return nullcontext(AudioArray(source, sample_rate))
+
+
+def checked_rate(sample_rate: float | None) -> int:
+    """A waveform's sample rate, as a whole number."""
+    try:
+        rate = float(sample_rate)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise AscError("A waveform needs its sample rate, one number, as in predict(waveform, 48000).") from None
+    check_rate(rate, _ARRAY_NAME)
+    return round(rate)
+
+
+def checked_blocks(blocks: Iterable[Waveform]) -> Iterator[np.ndarray]:
+    """Blocks of live audio as float32, (samples, channels). They are copies, since recorders reuse their buffers."""
+    channels = 0
+    for source in blocks:
+        array = _as_array(source)
+        block = array[:, None] if array.ndim == 1 else array
+        if block.ndim != 2 or not 0 < block.shape[1] <= MOST_ARRAY_CHANNELS:
+            raise AscError(f"A block is (samples,) or (samples, channels), not {array.shape}.")
+        if not len(block):
+            continue
+        channels = channels or block.shape[1]
+        if block.shape[1] != channels:
+            raise AscError(f"{BLOCKS_NAME} began with {counted(channels, 'channel')}, and now has {block.shape[1]}.")
+        samples = _as_float(block.copy())
+        check_samples(samples, BLOCKS_NAME)
+        yield samples
 
 
 def check_rate_is_used(sources: Sequence[Audio], sample_rate: float | None) -> None:
@@ -105,13 +130,19 @@ def _is_tensor(source: object) -> TypeGuard["torch.Tensor"]:
     return "torch" in sys.modules and isinstance(source, sys.modules["torch"].Tensor)
 
 
-def _samples_first(source: Waveform) -> np.ndarray:
+def _as_array(source: Waveform) -> np.ndarray:
     if _is_tensor(source):
         source = source.detach().cpu()
         source = (source.float() if source.is_floating_point() else source).numpy()
     if not isinstance(source, np.ndarray) or source.dtype.kind not in "fiu":
         kind = getattr(source, "dtype", type(source).__name__)
         raise AscError(f"Audio is a path, or an array or tensor of real samples, not {kind}.")
+    if source.dtype.kind in "iu" and source.itemsize == 8:
+        raise AscError("The scale of 64-bit integer samples is unknown. Convert them to floats from -1 to 1.")
+    return source
+
+
+def _samples_first(source: np.ndarray) -> np.ndarray:
     if source.size == 0:
         raise AscError("The waveform is empty.")
     waveform = source[:, None] if source.ndim == 1 else source
@@ -120,8 +151,6 @@ def _samples_first(source: Waveform) -> np.ndarray:
             f"A waveform is (samples,), (channels, samples) or (samples, channels), not {source.shape}. "
             "A batch is a list, or (batch, channels, samples)."
         )
-    if source.dtype.kind in "iu" and source.itemsize == 8:
-        raise AscError("The scale of 64-bit integer samples is unknown. Convert them to floats from -1 to 1.")
     return waveform if waveform.shape[0] > waveform.shape[1] else waveform.T
 
 

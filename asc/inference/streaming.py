@@ -12,10 +12,10 @@ import numpy as np
 from asc import hardware
 from asc.audio.channels import is_dual_mono, pick, repair
 from asc.audio.waveform import is_silent
-from asc.audio.windows import check_hop, cut_clips
+from asc.audio.windows import arriving_clips, check_hop, cut_clips
 from asc.errors import AscError
 from asc.inference.engine import Classified, Combination, Engine
-from asc.inference.prediction import Prediction
+from asc.inference.prediction import Prediction, Segment
 from asc.inference.recording import Audio, name_of, open_recording
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _CLIPS_AT_ONCE = 4  # more cores go to each clip instead, so that memory does not depend on the machine
+_NEEDS_STEREO = "{name} {lack}, and this model needs stereo. Use a model trained with channels=1."
 
 
 class _Piece(NamedTuple):
@@ -95,17 +96,9 @@ class StreamingClassifier:
         Yields:
             For each recording in turn, its `Prediction`, or the error that says why it has none.
         """
-        if hop is not None:
-            check_hop(hop, self.clip_seconds)
         if smooth is not None and not 0 <= smooth < math.inf:
             raise AscError(f"Smoothing takes a number of seconds, 0 or more, not {smooth:g}.")
-        chosen = [self._system(name) for name in systems]
-        mono = [self._engine.mono_part(system) for system in chosen]
-        if unknown and not all(map(self._engine.tells_unknown, chosen)):
-            raise AscError(
-                f"{self.path} holds no summaries of its training audio, so it cannot tell what is unknown. "
-                "Train it again, with asc 0.4.0 or later and on several groups."
-            )
+        chosen, mono = self._choose(systems, hop, unknown)
 
         def classify(piece: _Piece | tuple[int, AscError]) -> tuple[int, _Outcome | AscError]:
             if not isinstance(piece, _Piece):
@@ -118,6 +111,52 @@ class StreamingClassifier:
             if isinstance(result, Prediction):
                 result = (result.smoothed(smooth) if smooth else result)._replace(label_unknown=unknown)
             yield result
+
+    def follow(
+        self,
+        blocks: Iterable[np.ndarray],
+        sample_rate: int,
+        name: str,
+        *,
+        system: str | None = None,
+        hop: float | None = None,
+        unknown: bool = False,
+    ) -> Iterator[Segment]:
+        """`listen` for checked blocks of float32, (samples, channels). `name` is the audio's, for messages."""
+        chosen, mono = self._choose([system], hop, unknown)
+        # The first pass loads the networks, and should be over before the first clip is.
+        noise = np.random.default_rng(0).normal(0, 0.05, (sample_rate // 10, 2)).astype(np.float32)
+        self._engine.classify(noise, sample_rate, chosen)
+        warned = False
+        picked = (self._picked(block, name) for block in blocks)
+        for start, waveform in arriving_clips(picked, sample_rate, self.clip_seconds, hop):
+            end = (start + len(waveform)) / sample_rate
+            outcome = self._classify(_Piece(0, name, sample_rate, end, waveform), chosen, mono, embed=False)
+            if isinstance(outcome, AscError):
+                raise outcome
+            if waveform.shape[1] == 1 and None in mono:
+                raise AscError(_NEEDS_STEREO.format(name=name, lack="is mono"))
+            if outcome.lack and not warned:
+                result = "such clips get no label" if None in mono else "the ensemble's mono members are averaged"
+                logger.warning(f"{name} {outcome.lack}, so {result}.")
+                warned = True
+            probabilities, novelty, _ = outcome.classified
+            clip = Prediction([start / sample_rate, end], probabilities[None], novelty[None], None, unknown)
+            yield from clip.segments(self.labels)
+
+    def _choose(
+        self, systems: Sequence[str | None], hop: float | None, unknown: bool
+    ) -> tuple[list[Combination], list[Combination | None]]:
+        """The systems and their mono parts, once the options are known to suit them."""
+        if hop is not None:
+            check_hop(hop, self.clip_seconds)
+        chosen = [self._system(name) for name in systems]
+        if unknown and not all(map(self._engine.tells_unknown, chosen)):
+            raise AscError(
+                f"{self.path} holds no summaries of its training audio, so it cannot tell what is unknown. "
+                "Train it again, with asc 0.4.0 or later and on several groups."
+            )
+        return chosen, [self._engine.mono_part(system) for system in chosen]
 
     def _system(self, name: str | None) -> Combination:
         if name in self.contents.not_exported:
@@ -199,7 +238,7 @@ def _conclude(outcomes: Sequence[_Outcome | AscError], allow_silent: bool, embed
     name, probabilities = clips[0].name, np.array([clip.classified.probabilities for clip in clips])
     lacking = [clip for clip in clips if clip.lack]
     if np.isnan(probabilities).all() and lacking:
-        return AscError(f"{name} {lacking[0].lack}, and this model needs stereo. Use a model trained with channels=1.")
+        return AscError(_NEEDS_STEREO.format(name=name, lack=lacking[0].lack))
     if np.isnan(probabilities).all() and not allow_silent:
         return AscError(f"{name} is silent, so it has no scene.")
     embeddings = _stacked([clip.classified.embedding for clip in clips])

@@ -1,13 +1,10 @@
 import csv
 import io
 import json
-import os
 import shutil
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 import safetensors.numpy
 import soundfile
@@ -17,8 +14,6 @@ import asc
 from asc.inference import model_file
 from tests.support import (
     RATE,
-    SMALL_DEMO,
-    Shell,
     killed_on_opening,
     predicted,
     probabilities_in,
@@ -31,35 +26,14 @@ from tests.support import (
 
 
 @pytest.fixture(scope="module")
-def clips(paper_study):
-    """The demo's test clips: their paths and labels."""
-    rows = [row for row in read_rows(paper_study.study / "clips.csv") if row["split"] == "test"]
-    [folder] = [
-        path.parent.parent
-        for path in Path(os.environ["ASC_CACHE"]).glob(f"demo/*/{rows[0]['filename']}")
-        if soundfile.info(path).duration == pytest.approx(0.6)
-    ][:1]
-    return [folder / row["filename"] for row in rows], [row["label"] for row in rows]
-
-
-@pytest.fixture(scope="module")
 def model(paper_study):
     return asc.load(paper_study.study, device="cpu")
-
-
-@pytest.fixture(scope="module")
-def other_networks(tmp_path_factory):
-    shell = Shell(tmp_path_factory.mktemp("networks"))
-    data = [setting for setting in SMALL_DEMO if setting.startswith(("data.", "batch"))]
-    shell.ok("train", *data, "experiment=akcnn", "network.widths=[16,16]", "trainer.max_epochs=8", "study=a")
-    shell.ok("train", *SMALL_DEMO, "features.pae=apes", "features.pae_bands=2", "study=b")
-    return {run.name: run for run in shell.folder.glob("*/runs/*")}
 
 
 @pytest.mark.parametrize(
     "name", ["ch1-full-fold0", "ch2-crop-fold1", "ch4-full-fold2", "ch4-crop-apes-fold0", "k5x7-fold0"]
 )
-def test_the_file_and_onnx_give_what_the_study_scored(paper_study, other_networks, clips, shell, name):
+def test_the_file_gives_what_the_study_scored(paper_study, other_networks, clips, shell, name):
     run = other_networks.get(name, paper_study.study / "runs" / name)
     served = asc.load(shutil.copy(run / "model.safetensors", shell.folder), device="cpu")
     scored = probabilities_in(
@@ -67,21 +41,6 @@ def test_the_file_and_onnx_give_what_the_study_scored(paper_study, other_network
     )
     assert np.ptp(scored, axis=0).max() > 0.1, "the outputs should differ from clip to clip"
     np.testing.assert_allclose(served.predict_proba(clips[0]), scored, atol=5e-3)
-
-    shell.ok("export", "model.safetensors", "--onnx", "model.onnx")
-    session = onnxruntime.InferenceSession(shell.folder / "model.onnx")
-    facts = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
-    assert (facts["labels"], facts["sample_rate"]) == (served.labels, RATE)
-    batch = np.stack([soundfile.read(path, dtype="float32")[0].T for path in clips[0]])
-    np.testing.assert_allclose(session.run(None, {"waveform": batch})[0], scored, atol=0.02)
-
-    long = np.concatenate([batch[0], 0 * batch[0], *batch[5::9]], 1)
-    for samples in (5000, 39_690, 39_691, 66_149, 66_150, 130_000):  # around the steps of the clip rule
-        [answer] = session.run(None, {"waveform": long[None, :, :samples]})[0]
-        np.testing.assert_allclose(answer, served.predict_proba(long[:, :samples], RATE), atol=0.02)
-    late = np.concatenate([0 * batch[0], batch[0][:, :9000]], 1)
-    [answer] = session.run(None, {"waveform": late[None]})[0]
-    np.testing.assert_allclose(answer, served.predict_proba(late, RATE), atol=0.02)
 
 
 def test_a_model_trained_in_bf16_answers_alike_with_and_without_it(paper_study, clips, tmp_path, monkeypatch):

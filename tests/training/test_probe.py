@@ -114,6 +114,16 @@ def test_it_learns_and_its_file_opens_offline_with_each_encoder_once(trained):
     assert both["multiply_adds"] == pytest.approx(mono["multiply_adds"] + pae["multiply_adds"], rel=0.01)
 
 
+def test_every_kind_of_encoder_is_exported(trained, monkeypatch):
+    run = trained.folder / "s/runs/probe-ch4-fold0"
+    trained.ok("export", run, "--onnx", "probe.onnx", prelude=NO_HUB)
+    monkeypatch.setattr("asc.hardware.has_bf16", lambda _: False)
+    between = sound(0, hertz=300) + sound(1, hertz=900)
+    exported, source = asc.load(trained.folder / "probe.onnx"), asc.load(run, device="cpu")
+    np.testing.assert_allclose(exported.embed(between, RATE), source.embed(between, RATE), atol=2e-3)
+    np.testing.assert_allclose(exported.predict_proba(between, RATE), source.predict_proba(between, RATE), atol=0.01)
+
+
 @pytest.mark.parametrize("run", ["probe-ch1-fold0", "probe-ch4-fold1"])
 def test_it_is_served_as_it_was_scored_at_any_gain_and_on_any_hardware(trained, run, monkeypatch):
     run = trained.folder / "s/runs" / run

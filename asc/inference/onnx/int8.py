@@ -72,7 +72,6 @@ def _network(part: onnx.ModelProto, examples: Iterable[np.ndarray]) -> onnx.Mode
         op_types_to_quantize=sorted({node.op_type for node in chosen}),
         nodes_to_quantize=[node.name for node in chosen],
         activation_type=quantization.QuantType.QUInt8,
-        extra_options={"CalibMovingAverage": True},  # each clip's range, averaged, so that one bang sets no scale
     )
 
 

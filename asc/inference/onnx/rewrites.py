@@ -26,7 +26,8 @@ def widen_convolutions(graph: onnx.GraphProto) -> None:
     That is more arithmetic, but in kernels that are up to four times as fast. onnxruntime keeps the channels last,
     where the regrouping moves no data.
     """
-    shapes = {one.name: [size.dim_value for size in one.type.tensor_type.shape.dim] for one in graph.value_info}
+    values = [*graph.input, *graph.value_info]
+    shapes = {one.name: [size.dim_value for size in one.type.tensor_type.shape.dim] for one in values}
     weights = {one.name: one for one in graph.initializer}
     for node, activation in _with_activations(graph):
         settings = {one.name: helper.get_attribute_value(one) for one in node.attribute}
