@@ -39,7 +39,7 @@ def widen_convolutions(graph: onnx.GraphProto) -> None:
         kernel, *bias = (numpy_helper.to_array(weights[name]) for name in node.input[1:])
         if kernel.shape[1] < _FEW_INPUTS:
             read, written = 4, 4
-        elif len(kernel) <= _FEW_OUTPUTS and kernel.shape[3] > 1 and settings["strides"] == [1, 1]:
+        elif len(kernel) <= _FEW_OUTPUTS and kernel.shape[3] > 3 and settings["strides"] == [1, 1]:
             read, written = 1, 2
         else:
             continue
