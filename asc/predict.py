@@ -15,7 +15,7 @@ def main(arguments: list[str]) -> int:
     )
     parser.add_argument(
         "--format",
-        choices=["table", "csv", "json", "dcase", "kaggle"],
+        choices=["table", "csv", "json", "dcase", "dcase2024", "kaggle"],
         help="by default a table, or what the name of --output ends in",
     )
     parser.add_argument("--output", type=Path, metavar="FILE", help="instead of standard output")

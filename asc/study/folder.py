@@ -101,11 +101,12 @@ class Study:
             raise AscError(f"{self} has format version {facts.get('version')}. Upgrade asc to open it.")
         try:
             header, *rows = read_csv(self.folder / "clips.csv")
-            clips = [_clip(header, row, facts["version"]) for row in rows]
+            columns = _columns(facts["version"], "withheld" in facts)
+            clips = [_clip(columns, header, row) for row in rows]
             manifest = Manifest(**facts["data"], clips=clips)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise AscError(f"{self.folder / 'clips.csv'} or study.json is damaged: {error}") from error
-        if manifest.fingerprint != facts.get("fingerprint"):
+        if not self.holds(manifest):
             raise AscError(f"{self.folder / 'clips.csv'} has been changed since the study was trained.")
         return manifest
 
@@ -158,13 +159,12 @@ class Study:
         marker.touch()
         if (self.folder / "study.json").exists() and any(run.holds_work for run in self.runs()):
             if not self.holds(manifest):
-                raise AscError(
-                    f"{self} was trained on other data: {difference(self.manifest, manifest)}. {self._elsewhere}"
-                )
+                change = difference(self.manifest, manifest) or "data.subset now names other clips"
+                raise AscError(f"{self} was trained on other data: {change}. {self._elsewhere}")
         else:
             (self.folder / "study.json").unlink(missing_ok=True)
         details = sorted({column for clip in manifest.clips for column in clip.details})
-        columns = _columns(version)
+        columns = _columns(version, bool(manifest.withheld_fingerprint))
         rows = (
             [*(getattr(clip, key) for key in columns), *(clip.details.get(key, "") for key in details)]
             for clip in manifest.clips
@@ -175,11 +175,14 @@ class Study:
             keys += ["grouped_by", "group_doubt", "max_frequency"]
         data = {key: getattr(manifest, key) for key in keys}
         facts = {"version": version, "fingerprint": manifest.fingerprint, "data": data}
+        if manifest.withheld_fingerprint:
+            facts["withheld"] = manifest.withheld_fingerprint
         write_json(self.folder / "study.json", facts)
 
     def holds(self, manifest: Manifest) -> bool:
-        """Whether it was started on exactly these clips."""
-        return self.fingerprint == manifest.fingerprint
+        """Whether it was started on exactly these clips, with the same ones withheld from training."""
+        withheld = self._read_json("study.json").get("withheld")
+        return self.fingerprint == manifest.fingerprint and withheld == manifest.withheld_fingerprint
 
     def _read_json(self, name: str) -> dict[str, Any]:
         try:
@@ -189,30 +192,39 @@ class Study:
 
 
 def mark_as_last(studies: Sequence[Study]) -> None:
-    """Make these the studies that commands take by default: the last, and the others that can be combined with it."""
-    alike = [study for study in studies if study.fingerprint == studies[-1].fingerprint]
+    """Make these the studies that commands take by default."""
     with suppress(OSError):  # only a convenience, and the working directory may be read-only
-        write_text(_LAST_STUDY, "\n".join(map(str, alike)))
+        write_text(_LAST_STUDY, "\n".join(map(str, studies)))
 
 
 def trained_last() -> list[Path]:
+    """The study that was trained last, after those of the same sweep that can be combined with it."""
+    studies = [Study(folder) for folder in last_sweep()]
+    if not all(study.exists for study in studies):
+        return [study.folder for study in studies]  # opening them will name the one that is gone
+    return [study.folder for study in studies if study.fingerprint == studies[-1].fingerprint]
+
+
+def last_sweep() -> list[Path]:
     """The studies of the last training command in this working directory."""
     if not _LAST_STUDY.exists():
         raise AscError("Nothing has been trained here yet. Run `python -m asc.train`, or give study=DIR.")
     return [Path(line) for line in _LAST_STUDY.read_text("utf-8").split("\n")]
 
 
-def _columns(version: int) -> list[str]:
-    return _CLIP_COLUMNS if version == 1 else _CLIP_COLUMNS + _AUDIO_COLUMNS
+def _columns(version: int, withholds: bool) -> list[str]:
+    columns = _CLIP_COLUMNS if version == 1 else _CLIP_COLUMNS + _AUDIO_COLUMNS
+    return [*columns, "withheld"] if withholds else columns
 
 
-def _clip(header: Sequence[str], row: Sequence[str], version: int) -> Clip:
-    own = len(_columns(version))
+def _clip(columns: Sequence[str], header: Sequence[str], row: Sequence[str]) -> Clip:
+    own = len(columns)
     filename, label, group, split, fold, digest, *audio = row[:own]
     details = dict(zip(header[own:], row[own:], strict=True))
     clip = Clip(filename, label, group, split, int(fold) if fold else None, details, digest=digest)
-    if audio:
+    if "audio_format" in columns:
         clip.audio_format, clip.audio_seconds = audio[0], float(audio[1])
+    clip.withheld = "withheld" in columns and row[own - 1] == "True"
     return clip
 
 
