@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 _NAME = "Standard input"
 _PIPE_BYTES = 1 << 20  # the most that Linux grants by default
-_ONLY_FOR_FILES = ("output", "summary", "every", "smooth", "audacity", "plot", "embeddings")
+_ONLY_FOR_FILES = ("output", "every", "smooth", "audacity", "plot", "embeddings")
 
 
 def listen(options: argparse.Namespace) -> int:
@@ -36,10 +36,9 @@ def listen(options: argparse.Namespace) -> int:
         probabilities = None
         if clip.probabilities is not None:
             probabilities = dict(zip(model.labels, clip.probabilities.round(6).tolist(), strict=True))
-        line = {"start": round(clip.start, 3), "end": round(clip.end, 3), "label": clip.label}
-        sys.stdout.buffer.write(
-            json.dumps(line | {"probabilities": probabilities}, ensure_ascii=False).encode() + b"\n"
-        )
+        times = {"start": round(clip.start, 3), "end": round(clip.end, 3)}
+        line = json.dumps({**times, "label": clip.label, "probabilities": probabilities}, ensure_ascii=False)
+        sys.stdout.buffer.write(f"{line}\n".encode())
         sys.stdout.buffer.flush()
     return 0
 
@@ -47,11 +46,9 @@ def listen(options: argparse.Namespace) -> int:
 def _check(options: argparse.Namespace) -> None:
     if len(options.audio) > 1:
         raise AscError("- stands for standard input, and cannot be combined with files.")
-    refused = [
-        f"--{name}"
-        for name in _ONLY_FOR_FILES
-        if getattr(options, name) is not None and getattr(options, name) is not False
-    ]
+    refused = [f"--{name}" for name in _ONLY_FOR_FILES if getattr(options, name) is not None]
+    if options.summary:
+        refused.append("--summary")
     if options.format not in (None, "json"):
         refused.append(f"--format {options.format}")
     if options.system == "all":

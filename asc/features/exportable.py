@@ -25,6 +25,7 @@ class ExportableOperations(torch.overrides.TorchFunctionMode):
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         stand_ins: dict[Any, Any] = {torch.stft: _stft, torch.istft: _istft, F.adaptive_avg_pool1d: _adaptive_mean}
+        stand_ins |= {torch.fft.rfft: _rfft, torch.fft.irfft: _irfft}
         return stand_ins.get(function, function)(*args, **(kwargs or {}))
 
 
@@ -111,6 +112,17 @@ def _istft(input: Tensor, n_fft: int, hop_length: int, window: Tensor, **_: Any)
         return F.fold(frames, (1, length), (1, n_fft), stride=(1, hop_length))[:, 0, 0, n_fft // 2 : -n_fft // 2]
 
     return overlap_and_add(frames) / overlap_and_add((window**2)[None, :, None].expand(1, -1, frames.shape[2]))
+
+
+def _rfft(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """In double precision: over a whole clip, onnxruntime's rounding would fill a band that should be silent."""
+    return torch.view_as_complex(torch.view_as_real(torch.fft.rfft(input.double(), *args, **kwargs)).float())
+
+
+def _irfft(input: Tensor, n: int) -> Tensor:
+    """The same for the inverse, of a spectrum that lacks its top bins. torch cannot export complex padding."""
+    planes = F.pad(torch.view_as_real(input), (0, 0, 0, n // 2 + 1 - input.shape[-1]))
+    return torch.fft.irfft(torch.view_as_complex(planes.double()), n).float()
 
 
 def _waves(turns: Tensor, period: int) -> tuple[Tensor, Tensor]:

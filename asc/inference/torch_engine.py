@@ -11,6 +11,7 @@ from torch import Tensor
 from asc.audio.waveform import mixed_down
 from asc.errors import AscError
 from asc.features.base import restored_front_end
+from asc.features.frontend import MelFrontEnd
 from asc.files import fingerprint
 from asc.inference.engine import Answers, Combination, Contents, Engine, models_of
 from asc.inference.forest import Forest
@@ -78,8 +79,9 @@ class TorchEngine(Engine):
         for key, front_end in self.front_ends.items():
             if users := [name for name in names if self.front_end_of[name] == key]:
                 channel_modes = sorted({specs[name].channels for name in users})
-                # Mixing first halves the resampling and the STFT, which are linear.
-                heard = mixed_down(waveform) if channel_modes == [1] else waveform
+                # Mixing first halves the resampling and the STFT, which are linear. A user's front end may not be.
+                is_mixed = channel_modes == [1] and type(front_end) is MelFrontEnd
+                heard = mixed_down(waveform) if is_mixed else waveform
                 signal = front_end.to_input(heard, sample_rate, self.contents.clip_seconds)
                 # Rounded as the feature cache rounds them, so that the networks see what the study scored.
                 rounded = [one.half()[None] for one in front_end(signal, channel_modes)]

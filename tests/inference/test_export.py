@@ -176,7 +176,7 @@ def test_widened_convolutions_keep_their_results(inputs, width, stride, padded, 
     rewrites.activate_before_pooling(model.graph)
     rewrites.widen_convolutions(model.graph)
     np.testing.assert_allclose(run_part(model)(x)[0], expected, atol=1e-4)
-    if padded and inputs < 8:
+    if padded and inputs < 8 and stride == 1:
         assert [6 * 4, inputs * 4] in [one.dims[:2] for one in model.graph.initializer]
 
 

@@ -46,19 +46,16 @@ class ClipLoop:
         """`probabilities` is the body's result, (1, classes)."""
         info, body, op = helper.make_tensor_value_info, self.body.proto, self._outer.op
         weight = self.body.op("Cast", self._is_heard(self.clip), to=TensorProto.FLOAT)
-        weighted = self.body.op(
-            "Concat", self.body.op("Mul", probabilities, weight), self.body.op("Reshape", weight, [1, 1]), axis=1
-        )
+        parts = self.body.op("Mul", probabilities, weight), self.body.op("Reshape", weight, [1, 1])
+        weighted = self.body.op("Concat", *parts, axis=1)  # the last column counts the clips with sound
         body.name = "clip"
         body.input.extend([info("step", TensorProto.INT64, []), info("going", TensorProto.BOOL, [])])
         body.output.append(info(self.body.op("Identity", "going"), TensorProto.BOOL, []))
         body.output.append(info(weighted, TensorProto.FLOAT, [1, classes + 1]))
 
         steps = op("Squeeze", op("Mul", op("Shape", "waveform", end=1), self._count))
-        by_row = op(
-            "Reshape", op("Loop", steps, np.True_, body=body), op("Concat", [-1], self._count, [classes + 1], axis=0)
-        )
-        sums = op("ReduceSum", by_row, [1], keepdims=0)
+        by_recording = op("Concat", [-1], self._count, [classes + 1], axis=0)
+        sums = op("ReduceSum", op("Reshape", op("Loop", steps, np.True_, body=body), by_recording), [1], keepdims=0)
         heard = op("Max", op("Gather", sums, [classes], axis=1), np.float32(1))
         graph = self._outer.proto
         graph.node.append(helper.make_node("Div", [op("Slice", sums, [0], [classes], [1]), heard], ["probabilities"]))

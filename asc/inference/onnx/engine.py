@@ -55,7 +55,10 @@ def open_session(model: bytes) -> Any:
     options.log_severity_level = 3  # errors
     options.intra_op_num_threads = hardware.cores()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # other clips want the cores
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    try:
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # its errors share no other base class
+        raise AscError(f"onnxruntime {onnxruntime.__version__} cannot load this graph: {error}") from error
 
 
 class OnnxEngine(Engine):

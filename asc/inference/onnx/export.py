@@ -1,7 +1,7 @@
 """One system of a model file as one ONNX graph, from waveforms to probabilities."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import torch
 
 from asc.audio.waveform import check_rate
 from asc.errors import AscError, some_of
+from asc.features.base import FrontEnd
 from asc.features.exportable import filter_sizes
 from asc.inference.engine import Combination, Contents
 from asc.inference.model import frozen
@@ -70,31 +71,26 @@ class Exporter:
             filter_sizes(self.sample_rate, rate)  # refuses before the work
         self._length = round(self.contents.clip_seconds * self.sample_rate)
 
+    @torch.no_grad()
     def trace(self) -> Parts:
         """The parts in float32, once onnxruntime has reproduced torch with them."""
-        source, modes = self.source, self.contents.channel_modes
-        parts, networks = Parts([], {}), tracing.Networks()
-        with progress("Exporting", len(modes)) as advance, torch.no_grad():
-            for key, front_end in source.front_ends.items():
-                if not (users := [name for name in modes if source.front_end_of[name] == key]):
-                    continue
-                front_end.float()  # encoders may be in bf16
-                channel_modes = sorted({modes[name] for name in users})
-                samples = max(front_end.samples(self.contents.clip_seconds), front_end.fewest_samples)
-                signal = Signal("", front_end.sample_rate, min(channel_modes[-1], 2), samples)
-                graph = tracing.front_end(front_end, (1, signal.channels, samples), channel_modes)
-                parts.front_ends.append(
-                    FrontEndPart(graph, signal, {name: 2 * channel_modes.index(modes[name]) for name in users})
-                )
-                example = as_signal(self._example(), self.sample_rate, signal, self.contents.clip_seconds)
-                expected = dict(zip(channel_modes, front_end(torch.from_numpy(example), channel_modes), strict=True))
-                features = run_part(graph)(example)
-                for name, output in parts.front_ends[-1].users.items():
+        source, modes, seconds = self.source, self.contents.channel_modes, self.contents.clip_seconds
+        parts, networks, example = Parts([], {}), tracing.Networks(), self._example()
+        with progress("Exporting", len(modes)) as advance:
+            for key in dict.fromkeys(source.front_end_of[name] for name in modes):
+                front_end = source.front_ends[key].float()  # encoders may be in bf16
+                users = {name: mode for name, mode in modes.items() if source.front_end_of[name] == key}
+                part = _traced_front_end(front_end, users, seconds)
+                parts.front_ends.append(part)
+
+                features = run_part(part.graph)(as_signal(example, self.sample_rate, part.signal, seconds))
+                channel_modes = sorted(set(users.values()))
+                in_torch = front_end(front_end.to_input(example, self.sample_rate, seconds), channel_modes)
+                for name, output in part.users.items():
                     classifier = frozen(source.description.models[name], weights_of(name, source.tensors))
                     parts.networks[name] = networks.of(classifier)
-                    _require_same(
-                        run_part(parts.networks[name])(features[output])[0], classifier(expected[modes[name]])
-                    )
+                    expected = classifier(in_torch[channel_modes.index(modes[name])][None])
+                    _require_same(run_part(parts.networks[name])(features[output])[0], expected)
                     advance(1)
         return parts
 
@@ -154,13 +150,22 @@ class Exporter:
         _require_same(found, expected, tolerance)
 
     def _example(self) -> np.ndarray:
-        return np.random.default_rng(0).normal(0, 0.05, (self._length, self.channels)).astype(np.float32)
+        return np.random.default_rng(0).normal(0, 0.05, (self._length, 2)).astype(np.float32)
 
 
 def run_part(part: onnx.ModelProto) -> Callable[[np.ndarray], list[np.ndarray]]:
     """A traced part as a function from its input to its outputs."""
     session = open_session(part.SerializeToString())
     return lambda inputs: session.run(None, {part.graph.input[0].name: inputs})
+
+
+def _traced_front_end(front_end: FrontEnd, users: Mapping[str, int], seconds: float) -> FrontEndPart:
+    """`users` has the channel mode of each model."""
+    channel_modes = sorted(set(users.values()))
+    samples = max(front_end.samples(seconds), front_end.fewest_samples)
+    signal = Signal("", front_end.sample_rate, min(channel_modes[-1], 2), samples)
+    graph = tracing.front_end(front_end, (1, signal.channels, samples), channel_modes)
+    return FrontEndPart(graph, signal, {name: 2 * channel_modes.index(mode) for name, mode in users.items()})
 
 
 def _chosen(whole: Contents, system: str | None, run: str | None) -> Contents:

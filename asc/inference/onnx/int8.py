@@ -53,10 +53,10 @@ def _front_end(part: onnx.ModelProto) -> onnx.ModelProto:
 
 def _network(part: onnx.ModelProto, examples: Iterable[np.ndarray]) -> onnx.ModelProto:
     model = _copy(part)
+    in_float = _sensitive_layers(model.graph)
     rewrites.activate_before_pooling(model.graph)
     rewrites.widen_convolutions(model.graph)
-    last_dense = [node.name for node in model.graph.node if node.op_type in _DENSE][-1:]
-    layers = {node.name for node in _layers(model.graph)}.difference(last_dense)  # its rounding would reach the logits
+    layers = {node.name for node in _layers(model.graph)} - in_float
     chosen, in_int8 = [], set[str]()
     for node in model.graph.node:
         operands = node.input[:1] if node.op_type == "Reshape" else node.input
@@ -73,6 +73,15 @@ def _network(part: onnx.ModelProto, examples: Iterable[np.ndarray]) -> onnx.Mode
         nodes_to_quantize=[node.name for node in chosen],
         activation_type=quantization.QuantType.QUInt8,
     )
+
+
+def _sensitive_layers(graph: onnx.GraphProto) -> set[str]:
+    """The last dense layer, and a strided first convolution. Both are cheap, and rounding there can cost points."""
+    chosen = [node for node in graph.node if node.op_type in _DENSE][-1:]
+    for first in [node for node in graph.node if node.op_type == "Conv"][:1]:
+        if any(one.name == "strides" and max(one.ints) > 1 for one in first.attribute):
+            chosen.append(first)
+    return {node.name for node in chosen}
 
 
 def _layers(graph: onnx.GraphProto) -> list[onnx.NodeProto]:

@@ -31,15 +31,15 @@ def widen_convolutions(graph: onnx.GraphProto) -> None:
     weights = {one.name: one for one in graph.initializer}
     for node, activation in _with_activations(graph):
         settings = {one.name: helper.get_attribute_value(one) for one in node.attribute}
-        is_plain = node.op_type == "Conv" and settings.get("group") == 1 and settings.get("dilations") == [1, 1]
-        if not (
-            is_plain and set(node.input[1:]) <= weights.keys() and {node.input[0], node.output[0]} <= shapes.keys()
-        ):
+        steps = [settings.get(name) for name in ("group", "dilations", "strides")]
+        if node.op_type != "Conv" or steps != [1, [1, 1], [1, 1]]:
+            continue
+        if set(node.input[1:]) - weights.keys() or {node.input[0], node.output[0]} - shapes.keys():
             continue
         kernel, *bias = (numpy_helper.to_array(weights[name]) for name in node.input[1:])
         if kernel.shape[1] < _FEW_INPUTS:
             read, written = 4, 4
-        elif len(kernel) <= _FEW_OUTPUTS and kernel.shape[3] > 3 and settings["strides"] == [1, 1]:
+        elif len(kernel) <= _FEW_OUTPUTS and kernel.shape[3] > 3:
             read, written = 1, 2
         else:
             continue
@@ -47,7 +47,7 @@ def widen_convolutions(graph: onnx.GraphProto) -> None:
         if before[3] % read or after[3] % written:
             continue
 
-        kernel, changes = _widened(kernel, settings, read, written)
+        kernel, changes = _widened(kernel, settings["pads"], read, written)
         del node.attribute[:]
         node.attribute.extend(helper.make_attribute(*setting) for setting in changes.items())
         for place, array in enumerate([kernel, *(np.tile(one, written) for one in bias)], 1):
@@ -55,9 +55,8 @@ def widen_convolutions(graph: onnx.GraphProto) -> None:
             graph.initializer.append(numpy_helper.from_array(array, node.input[place]))
         if read > 1:
             source, node.input[0] = node.input[0], f"{node.name}_input"
-            _regroup(
-                graph, list(graph.node).index(node), source, node.input[0], [before[0], before[2], -1, read * before[1]]
-            )
+            grouped = [before[0], before[2], -1, read * before[1]]
+            _regroup(graph, list(graph.node).index(node), source, node.input[0], grouped)
         last = activation or node
         result, last.output[0] = last.output[0], f"{node.name}_output"
         _regroup(graph, list(graph.node).index(last) + 1, last.output[0], result, [after[0], after[2], -1, after[1]])
@@ -67,20 +66,18 @@ def widen_convolutions(graph: onnx.GraphProto) -> None:
         graph.initializer.remove(weights[name])
 
 
-def _widened(
-    kernel: np.ndarray, settings: dict[str, Any], read: int, written: int
-) -> tuple[np.ndarray, dict[str, Any]]:
+def _widened(kernel: np.ndarray, pads: list[int], read: int, written: int) -> tuple[np.ndarray, dict[str, Any]]:
     """The kernel and its settings, where `read` bands make one column of the input, and `written` one of the output."""
     outputs, inputs, height, width = kernel.shape
-    (down, across), (top, left, bottom, _) = settings["strides"], settings["pads"]
-    margin, stride = -(-left // read), written * across // read
-    columns = margin + ((written - 1) * across + width - 1 - left) // read + 1
+    top, left, bottom, _ = pads
+    margin, stride = -(-left // read), written // read
+    columns = margin + (written + width - 2 - left) // read + 1
     wide = np.zeros((written, outputs, read, inputs, height, columns), kernel.dtype)
     for band, tap in product(range(written), range(width)):
-        column, place = divmod(band * across + tap - left, read)
+        column, place = divmod(band + tap - left, read)
         wide[band, :, place, :, :, margin + column] = kernel[..., tap]
     pads = [top, margin, bottom, max(columns - margin - stride, 0)]
-    return wide.reshape(written * outputs, read * inputs, height, columns), {"strides": [down, stride], "pads": pads}
+    return wide.reshape(written * outputs, read * inputs, height, columns), {"strides": [1, stride], "pads": pads}
 
 
 def _regroup(graph: onnx.GraphProto, position: int, source: str, result: str, shape: list[int]) -> None:
