@@ -21,7 +21,7 @@ def activate_before_pooling(graph: onnx.GraphProto) -> None:
 
 
 def widen_convolutions(graph: onnx.GraphProto) -> None:
-    """Have narrow convolutions take neighbouring bands as further channels.
+    """Have narrow convolutions that keep their size take neighbouring bands as further channels.
 
     That is more arithmetic, but in kernels that are up to four times as fast. onnxruntime keeps the channels last,
     where the regrouping moves no data.
@@ -44,7 +44,7 @@ def widen_convolutions(graph: onnx.GraphProto) -> None:
         else:
             continue
         before, after = shapes[node.input[0]], shapes[node.output[0]]
-        if before[3] % read or after[3] % written:
+        if before[3] != after[3] or after[3] % written:
             continue
 
         kernel, changes = _widened(kernel, settings["pads"], read, written)
@@ -76,7 +76,7 @@ def _widened(kernel: np.ndarray, pads: list[int], read: int, written: int) -> tu
     for band, tap in product(range(written), range(width)):
         column, place = divmod(band + tap - left, read)
         wide[band, :, place, :, :, margin + column] = kernel[..., tap]
-    pads = [top, margin, bottom, max(columns - margin - stride, 0)]
+    pads = [top, margin, bottom, columns - margin - stride]
     return wide.reshape(written * outputs, read * inputs, height, columns), {"strides": [1, stride], "pads": pads}
 
 
