@@ -112,7 +112,16 @@ def test_it_learns_and_its_file_opens_offline_with_each_encoder_once(trained):
     both, mono, pae = costs["2models-2folds_avg"], costs["probe-ch1"], costs["probe-ch4"]
     assert sum(held.values()) < mono["weight_bytes"] < both["weight_bytes"] < 1.5 * sum(held.values())
     assert both["multiply_adds"] == pytest.approx(mono["multiply_adds"] + pae["multiply_adds"], rel=0.01)
-    assert "cannot be exported" in trained.refuses("export", "s/runs/probe-ch1-fold0", "--onnx", "x.onnx")
+
+
+def test_every_kind_of_encoder_is_exported(trained, monkeypatch):
+    run = trained.folder / "s/runs/probe-ch4-fold0"
+    trained.ok("export", run, "--onnx", "probe.onnx", prelude=NO_HUB)
+    monkeypatch.setattr("asc.hardware.has_bf16", lambda _: False)
+    between = sound(0, hertz=300) + sound(1, hertz=900)
+    exported, source = asc.load(trained.folder / "probe.onnx"), asc.load(run, device="cpu")
+    np.testing.assert_allclose(exported.embed(between, RATE), source.embed(between, RATE), atol=2e-3)
+    np.testing.assert_allclose(exported.predict_proba(between, RATE), source.predict_proba(between, RATE), atol=0.01)
 
 
 @pytest.mark.parametrize("run", ["probe-ch1-fold0", "probe-ch4-fold1"])
