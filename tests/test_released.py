@@ -125,6 +125,7 @@ def test_a_student_of_0_4_is_found_and_keeps_its_recipe(experiment, typed, tmp_p
     monkeypatch.chdir(tmp_path)
     before = ["experiment=student", "network=mobile", "features.n_fft=1024", "features.mel_scale=slaney"]
     before += ["trainer.max_epochs=70", "~module.mixtures", "~module.embedding_weight"]
+    before += ["module.teacher_share=0.7", "module.temperature=2.0"]
     name = "-".join(["outputs/demo-student", *(item.replace("=", "-") for item in typed)])
     run = started_in_0_4([*before, *typed], tmp_path / name)
     job = job_of([f"experiment={experiment}", *typed])

@@ -1,9 +1,9 @@
 """Batches of windows, gathered from cached features with a few tensor operations and no per-clip Python."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -28,6 +28,12 @@ class FeatureTable:
         self._frames = features.flatten(0, 1)
         self.first_frames = torch.from_numpy(rows * self.frames).to(features.device)
 
+    @classmethod
+    def of(cls, store: FeatureStore, digests: Sequence[str], device: torch.device) -> Self:
+        """The features of the audio with these digests."""
+        with store.locked():  # read anew: the cache may have been rebuilt meanwhile
+            return cls(store, store.rows_of(digests), device)
+
     def gather(self, first_frames: Tensor, length: int) -> Tensor:
         """The windows that start at these frames, as (windows, channels, length, bands), channels last."""
         frames = first_frames[:, None] + torch.arange(length, device=first_frames.device)
@@ -36,12 +42,12 @@ class FeatureTable:
 
 
 class Examples(NamedTuple):
-    """Clips to train on, of which an epoch covers as much audio as `per_epoch` of them hold."""
+    """Clips or excerpts to train on. An epoch has as many windows as it would have for this many `clips`."""
 
     table: FeatureTable
     first_frames: Tensor
     targets: Tensor
-    per_epoch: int
+    clips: int
 
 
 @dataclass

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Collection, Sequence
 
-import numpy as np
 import torch
 
 from asc.components import Spec
@@ -15,8 +14,8 @@ from asc.data.index import CorpusIndex
 from asc.data.manifest import Clip, Manifest
 from asc.data.seen import Seen
 from asc.data.subsets import withhold
-from asc.errors import AscError, StorageError, some_of
-from asc.features.base import FrontEnd, pretrained_front_end
+from asc.errors import AscError, some_of
+from asc.features.base import pretrained_front_end
 from asc.features.cache import FeatureStore
 from asc.text import counted
 from asc.user_code import code_checksums
@@ -34,32 +33,32 @@ class CorpusFeatures:
         features: The front end's settings.
         modes: The channel modes to cache together: any of 1, 2 and 4.
         seen: What an earlier model has trained on. Those groups are trained on, and never scored.
-        front_end: One with a model file's weights. By default it is built from `features`.
     """
 
-    def __init__(
-        self,
-        index: CorpusIndex,
-        features: Spec,
-        modes: Collection[int],
-        seen: Seen | None = None,
-        front_end: FrontEnd | None = None,
-    ) -> None:
+    def __init__(self, index: CorpusIndex, features: Spec, modes: Collection[int], seen: Seen | None = None) -> None:
         self.index, self.features, self.seen = index, features, seen
-        self.front_end = front_end or pretrained_front_end(features)
+        self.front_end = pretrained_front_end(features)
         self.front_end.check_length(index.clip_seconds)
         self.frames = self.front_end.frames(index.clip_seconds)
-        own_code = code_checksums(features)  # a user's front end may depend on anything in its settings and code
-        identity = [self.front_end.samples(index.clip_seconds), [features, own_code] if own_code else None]
-        if self.front_end.encoder_specs:
-            identity.append(features["encoders"])
         self.stores = {
-            mode: FeatureStore([self.front_end.identity(mode), *identity], (self.frames, self.front_end.bands, mode))
-            for mode in ([1] if index.not_stereo else sorted(modes))
+            mode: self.store(mode, index.clip_seconds) for mode in ([1] if index.not_stereo else sorted(modes))
         }
         self.dual_mono: list[str] = []  # files whose two channels hold one signal; known after `extract`
         self._manifest: Manifest | None = None
         self._table: FeatureTable | None = None
+
+    def store(self, channels: int, seconds: float) -> FeatureStore:
+        """The cache of one channel mode's features, for audio of this length."""
+        front_end, features = self.front_end, self.features
+        own_code = code_checksums(features)  # a user's front end may depend on anything in its settings and code
+        identity = [
+            front_end.identity(channels),
+            front_end.samples(seconds),
+            [features, own_code] if own_code else None,
+        ]
+        if front_end.encoder_specs:
+            identity.append(features["encoders"])
+        return FeatureStore(identity, (front_end.frames(seconds), front_end.bands, channels))
 
     def extract(self, device: torch.device) -> Manifest:
         """Decode and cache what is new, finish the checks and make the folds. Later calls return the same at once."""
@@ -88,15 +87,8 @@ class CorpusFeatures:
         self.require_channels(channels)
         if self._table is None or (self._table.channels, self._table.device) != (channels, device):
             self.release()
-            self._table = self.table_of([clip.digest for clip in clips], channels, device)
+            self._table = FeatureTable.of(self.stores[channels], [clip.digest for clip in clips], device)
         return self._table
-
-    def table_of(self, digests: Sequence[str], channels: int, device: torch.device) -> FeatureTable:
-        """The cached features of the audio with these digests."""
-        with self.stores[channels].locked() as store:  # read anew: the cache may have been rebuilt meanwhile
-            if any(digest not in store.rows for digest in digests):
-                raise StorageError("The feature cache was cleared or damaged while in use. Run the command again.")
-            return FeatureTable(store, np.array([store.rows[digest] for digest in digests]), device)
 
     def release(self) -> None:
         """Free the device's memory."""

@@ -21,6 +21,7 @@ from asc.features.base import CHANNEL_MODES
 
 LOG_MEL: Spec = {"_target_": "asc.features.frontend.MelFrontEnd", "sample_rate": 44100, "n_fft": 2048, "hop": 1024}
 LOG_MEL |= {"window": "hann", "bands": 128, "mel_scale": "slaney", "scale": "log", "floor": 1e-5}
+_SPARE = 1.18
 _GPU_SCORING_FACTOR = 8  # without gradients a GPU has room for larger batches, and is faster with them
 
 
@@ -76,6 +77,14 @@ class SceneDataModule(LightningDataModule):
         facts |= {"encoders": corpus.front_end.encoder_specs}
         return facts | {"classes": len(self.labels), "pick_channels": corpus.index.corpus.pick_channels}
 
+    @property
+    def example_seconds(self) -> float:
+        """The length of what a student's teachers judge: a little more than an excerpt, so that it can shift."""
+        seconds = self.corpus.index.clip_seconds
+        if self.crop or not self.excerpts:
+            return seconds
+        return min(seconds, max(1.0, round(_SPARE * seconds * self.excerpts.frames / self.corpus.frames, 1)))
+
     def setup(self, stage: str | None = None, device: torch.device | None = None) -> None:
         """Compute the features and split the clips. `device` is by default the Trainer's, or without one the CPU."""
         device = device or (self.trainer.strategy.root_device if self.trainer else torch.device("cpu"))
@@ -126,11 +135,13 @@ class SceneDataModule(LightningDataModule):
 
     def _batches(self, examples: Examples, rank: int, processes: int) -> Batches | ExcerptBatches:
         window, starts = crop_starts(self.corpus.frames, self.crop)
+        most = examples.clips * len(starts)
         if self.excerpts:
-            least = self.excerpts.least_per_epoch / (examples.per_epoch * len(starts))
-            starts = starts * math.ceil(max(window / self.excerpts.frames, least))
+            most *= math.ceil(max(window / self.excerpts.frames, self.excerpts.least_per_epoch / most))
+        window, starts = crop_starts(examples.table.frames, self.crop)
+        starts = starts * math.ceil(most / (len(examples.targets) * len(starts)))
         first_frames = (examples.first_frames[:, None] + examples.first_frames.new_tensor(starts)).flatten()
-        targets, most = examples.targets.repeat_interleave(len(starts)), examples.per_epoch * len(starts)
+        targets = examples.targets.repeat_interleave(len(starts))
         batches = Batches(examples.table, first_frames, window, targets, self.batch_size, True, rank, processes, most)
         return ExcerptBatches(batches, self.excerpts.frames) if self.excerpts else batches
 

@@ -22,7 +22,7 @@ from asc.features.base import FrontEnd
 from asc.features.cache import FeatureStore
 from asc.files import cache_folder, require_space
 from asc.hardware import map_on_cores
-from asc.progress import Advance, progress
+from asc.progress import progress
 
 _CLIPS_PER_SAVE = 500
 
@@ -63,7 +63,8 @@ def extract_all(index: CorpusIndex, front_end: FrontEnd, stores: Mapping[int, Fe
                 signal = front_end.to_input(waveform, index.files[clip.path].sample_rate, seconds)
                 alike[len(signal), modes][summary.digest] = signal
         for (_, modes), signals in alike.items():
-            _add_features(front_end, signals, {mode: stores[mode] for mode in modes})
+            for mode, features in zip(modes, features_of(front_end, list(signals.values()), modes), strict=True):
+                add_features(stores[mode], signals, features)
         return results
 
     with ExitStack() as stack:
@@ -95,29 +96,6 @@ def extract_all(index: CorpusIndex, front_end: FrontEnd, stores: Mapping[int, Fe
                 learnt.clear()
             advance(1)
     return [summaries.get(key) for key in keys]
-
-
-def extract_waveforms(
-    waveforms: Iterable[tuple[str, np.ndarray, int]],
-    seconds: float,
-    front_end: FrontEnd,
-    stores: Mapping[int, FeatureStore],
-    advance: Advance,
-) -> None:
-    """Add the features of audio that is in no file: each a digest, samples and a sample rate. Lock the stores first."""
-
-    def work(batch: Sequence[tuple[str, np.ndarray, int]]) -> int:
-        alike: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
-        for digest, waveform, rate in batch:
-            signal = front_end.to_input(waveform, rate, seconds)
-            alike[len(signal)][digest] = signal
-        for signals in alike.values():
-            _add_features(front_end, signals, stores)
-        return len(batch)
-
-    waveforms = iter(waveforms)
-    for done in map_on_cores(work, iter(lambda: list(islice(waveforms, front_end.clips_per_batch(seconds))), [])):
-        advance(done)
 
 
 def digested(index: CorpusIndex, clip: Clip, samples: np.ndarray) -> tuple[np.ndarray, ClipDigest]:
@@ -164,12 +142,14 @@ def read_clips(index: CorpusIndex, numbers: Sequence[int]) -> Iterator[tuple[int
 
 
 @torch.inference_mode()
-def _add_features(front_end: FrontEnd, signals: Mapping[str, torch.Tensor], stores: Mapping[int, FeatureStore]) -> None:
-    """For signals of one shape, by their digests."""
-    first, *others = signals.values()
-    batch = torch.stack([first, *others]) if others else first  # a user's front end may expect a clip on its own
-    for store, features in zip(stores.values(), front_end(batch, list(stores)), strict=True):
-        # Channels last, so that a window is one block of memory in the order that the convolutions want.
-        rows = features.half().reshape(len(signals), *features.shape[-3:]).permute(0, 2, 3, 1).contiguous()
-        for digest, row in zip(signals, rows.cpu().numpy(), strict=True):
-            store.add(digest, row)
+def features_of(front_end: FrontEnd, signals: Sequence[torch.Tensor], modes: Sequence[int]) -> list[torch.Tensor]:
+    """For signals of one shape. For each channel mode, (signals, channels, frames, bands), rounded as in the cache."""
+    batch = torch.stack(list(signals)) if signals[1:] else signals[0]  # a user's front end may expect a clip on its own
+    return [features.half().reshape(len(signals), *features.shape[-3:]) for features in front_end(batch, modes)]
+
+
+def add_features(store: FeatureStore, digests: Iterable[str], features: torch.Tensor) -> None:
+    """Cache a row for each digest, from (rows, channels, frames, bands)."""
+    # Channels last, so that a window is one block of memory in the order that the convolutions want.
+    for digest, row in zip(digests, features.permute(0, 2, 3, 1).contiguous().cpu().numpy(), strict=True):
+        store.add(digest, row)

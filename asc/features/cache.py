@@ -4,7 +4,7 @@ import logging
 import math
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 import xxhash
 from filelock import FileLock
 
+from asc.errors import StorageError
 from asc.files import cache_folder, fingerprint, write_text
 
 logger = logging.getLogger(__name__)
@@ -62,6 +63,12 @@ class FeatureStore:
                     file.write(entry)
                 self.rows[digest] = self._length
                 self._length += 1
+
+    def rows_of(self, digests: Sequence[str]) -> np.ndarray:
+        """The numbers of their rows. Call it inside `locked`."""
+        if any(digest not in self.rows for digest in digests):
+            raise StorageError("The feature cache was cleared or damaged while in use. Run the command again.")
+        return np.array([self.rows[digest] for digest in digests])
 
     def open(self) -> np.ndarray:
         """Every row, as (rows, frames, bands, channels), read from disk on demand."""

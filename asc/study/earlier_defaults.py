@@ -16,8 +16,10 @@ _COMPACT = {
 }
 _STUDENT_FEATURES = {"features.n_fft": (2048, 1024), "features.mel_scale": (200, "slaney")}
 _STUDENT = {
-    "module.mixtures": (2, None),
-    "module.embedding_weight": (4.0, None),
+    "module.mixtures": (3, None),
+    "module.embedding_weight": (16.0, None),
+    "module.teacher_share": (0.4, 0.7),
+    "module.temperature": (1.0, 2.0),
     "trainer.max_epochs": (40, 70),
     # These differ only under asc distill.
     "augment.time_shift.stretch": (0, 0.15),

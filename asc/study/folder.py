@@ -62,10 +62,6 @@ class Study:
         """Whether it is a student's study."""
         return (self.folder / "teachers").is_dir()
 
-    def teacher_file(self, teacher: str, bank: str) -> Path:
-        """In a student's study: what one teacher makes of a bank of clips. Both are named by their fingerprints."""
-        return self.folder / "teachers" / f"{teacher}-{bank}.npy"
-
     def soft_targets_file(self, fold: Fold) -> Path:
         """In a student's study: what a fold's student learns from."""
         return self.folder / "teachers" / f"fold{fold}.npz"

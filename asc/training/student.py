@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from asc.components import Share
-from asc.data.batches import Examples
+from asc.data.batches import Examples, FeatureTable
 from asc.data.datamodule import SceneDataModule
 from asc.errors import AscError
 from asc.inference.trained_on import TrainedOn, hashed
@@ -21,14 +21,14 @@ UNLABELLED = -1
 
 
 class SoftTargets(NamedTuple):
-    """A row for each clip and mixture that a student may hear."""
+    """A row for each excerpt and mixture that a student may hear."""
 
     digests: np.ndarray  # by which its features are cached
     clips: np.ndarray  # (rows, 2): the numbers of the two clips that were mixed, or UNLABELLED
     labels: np.ndarray  # (rows, classes): the clips' labels, blended; for unlabelled audio, the probabilities
     probabilities: np.ndarray  # (rows, classes): the teachers' mean
     embeddings: np.ndarray  # (rows, dimensions): the principal components of the teachers' embeddings
-    is_mixture: np.ndarray
+    sources: np.ndarray  # the digest of the first clip
 
 
 class StudentModule(SceneModule):
@@ -40,7 +40,7 @@ class StudentModule(SceneModule):
         soft_targets: A `SoftTargets`.
         teachers: Their fingerprint, which `asc distill` sets.
         unlabelled: The fingerprint of `data.unlabelled`, which `asc distill` sets.
-        mixtures: How many mixtures the teachers judge for each clip.
+        mixtures: How many mixtures the teachers judge for each plain excerpt.
         teacher_share: The weight of the divergence from the teachers; the labels' loss has the rest.
         temperature: Softens the teachers' and the student's probabilities alike.
         embedding_weight: The weight of the squared error with which a dense layer, which is not kept, predicts the
@@ -120,8 +120,10 @@ class StudentModule(SceneModule):
             self.projection = nn.Linear(inputs, columns[2].shape[1])
         self.register_buffer("table", torch.cat(columns, 1).float(), persistent=False)
 
-        features = data.corpus.table_of(targets.digests.tolist(), data.channels, data.table.device)
-        clips = int(np.sum(~targets.is_mixture))
-        data.examples = Examples(features, features.first_frames, torch.arange(len(self.table)), clips)
-        unlabelled = targets.digests[~targets.is_mixture & (targets.clips[:, 0] == UNLABELLED)]
-        self._trained_on["unlabelled"] = TrainedOn(frozenset(map(hashed, unlabelled.tolist())), complete=True)
+        store = data.corpus.store(data.channels, data.example_seconds)
+        features = FeatureTable.of(store, targets.digests.tolist(), data.table.device)
+        data.examples = Examples(
+            features, features.first_frames, torch.arange(len(self.table)), len({*targets.sources})
+        )
+        unlabelled = targets.sources[targets.clips[:, 0] == UNLABELLED].tolist()
+        self._trained_on["unlabelled"] = TrainedOn(frozenset(map(hashed, unlabelled)), complete=True)

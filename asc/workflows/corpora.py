@@ -1,9 +1,8 @@
 """The corpora that jobs train on, and what is said about them."""
 
 import logging
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from asc.components import build
 from asc.data.corpora.base import NotDownloaded
@@ -12,7 +11,6 @@ from asc.data.index import CorpusIndex, index_corpus
 from asc.data.manifest import Manifest
 from asc.data.seen import Seen
 from asc.errors import AscError
-from asc.features.base import restored_front_end
 from asc.files import fingerprint
 from asc.inference.model_file import read_model_file
 from asc.inference.trained_on import TrainedOn
@@ -33,26 +31,24 @@ class Corpora:
     def __reduce__(self) -> tuple[type["Corpora"], tuple[()]]:
         return Corpora, ()  # another process reads for itself
 
-    def of(self, job: Job, model_file: Path | None = None, modes: Collection[int] = ()) -> CorpusFeatures:
-        """A job's corpus in its own features, or in these channel modes of a run's model, which has been checked."""
+    def of(self, job: Job) -> CorpusFeatures:
+        """A job's corpus in its own features."""
         settings = job.settings
         name = fingerprint([settings.data, job.version, str(settings.seen_by), settings.same_groups])
         if name not in self._indices:
             with advising_download(job.overrides):
                 self._indices[name] = index_corpus(build("data", settings.data), as_version1=job.version == 1)
         index = self._indices[name]
-        features, encoders = index.band_limited(settings.features), None
-        if model_file:
-            description, tensors = read_model_file(model_file)
-            [(features, encoders)] = [(spec.features, spec.encoders) for spec in description.models.values()]
-        modes = sorted(set(modes or [*settings.experiment.layouts, settings.channels]))
-        key = fingerprint([name, features, modes, str(encoders or "")])
+        features, modes = (
+            index.band_limited(settings.features),
+            sorted({*settings.experiment.layouts, settings.channels}),
+        )
+        key = fingerprint([name, features, modes])
         if key not in self._features:
             seen = None
             if settings.seen_by:
                 seen = Seen(TrainedOn.read(read_model_file(settings.seen_by)[1]), settings.same_groups is not False)
-            front_end = restored_front_end(features, encoders, tensors) if encoders else None
-            self._features[key] = CorpusFeatures(index, features, modes, seen, front_end)
+            self._features[key] = CorpusFeatures(index, features, modes, seen)
         for other in self._features.keys() - {key}:
             self._features[other].release()
         return self._features[key]

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,20 +10,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from asc.audio.windows import crop_starts
 from asc.data.manifest import Manifest
 from asc.data.mixtures import Bank
 from asc.errors import AscError, some_of
 from asc.evaluation import Fold
-from asc.files import file_checksum, fingerprint, write_array, write_bytes
+from asc.features.base import restored_front_end
+from asc.features.cache import FeatureStore
+from asc.files import file_checksum, fingerprint, write_bytes
 from asc.inference.model import InferenceModel
-from asc.inference.model_file import read_classifier
+from asc.inference.model_file import read_classifier, read_model_file
 from asc.models.classifier import ModelSpec
-from asc.progress import progress
 from asc.study.members import StudyPredictions
 from asc.study.run import Run
 from asc.study.sources import SOURCES_FILE, describe_sources
-from asc.workflows.bank import cache_bank, make_bank
+from asc.workflows.bank import Listener, Output, find_sources, play
 from asc.workflows.corpora import Corpora
 from asc.workflows.devices import device_of
 from asc.workflows.sweep import Job
@@ -31,8 +32,8 @@ if TYPE_CHECKING:
     from asc.training.student import SoftTargets
 
 _DIMENSIONS = 64  # of the embedding that a student matches
-_MOST_ROWS_FOR_AXES = 2000
-_WINDOWS_PER_BATCH = 32
+_CACHED_DIMENSIONS = 1024  # a teacher's embedding is projected to these at random, which keeps its geometry
+_MOST_ROWS_FOR_AXES = 4000
 
 
 class Teacher(NamedTuple):
@@ -42,6 +43,15 @@ class Teacher(NamedTuple):
     fold: Fold
     spec: ModelSpec
     checksum: str
+
+    def seconds_heard(self, seconds: float) -> float:
+        """A model that pools over time takes an excerpt as it is. For any other, it is looped to a clip."""
+        pools = self.spec.encoders or (self.run.settings.get("excerpts.frames") and not self.spec.crop)
+        return seconds if pools else self.spec.clip_seconds
+
+    def store(self, seconds: float) -> FeatureStore:
+        """The cache of its answers to excerpts of this length: log probabilities, then the embedding."""
+        return FeatureStore(["teacher", self.checksum, seconds], (1, self.spec.classes + _CACHED_DIMENSIONS, 1))
 
 
 class Teachers:
@@ -69,69 +79,86 @@ class Teachers:
         )
 
     def write_soft_targets(self, jobs: Sequence[Job], corpora: Corpora, unlabelled: Path | None) -> None:
-        """For the jobs of one study. Each teacher's are kept as they come, so an interrupted command resumes."""
+        """For the jobs of one study."""
+        from asc.workflows.parts import make_data  # Lightning is slow to import
+
         study, students = jobs[0].study, [job for job in jobs if not job.run.finished]
         write_bytes(study.folder / SOURCES_FILE, describe_sources(study.folder, [one.run for one in self.all]))
         if not students:
             return
-        first, device = students[0], device_of(students[0].settings)
-        bank = make_bank(corpora.of(first), unlabelled, first.settings.module.get("mixtures", 0), device)
-        for student in students:
-            cache_bank(bank, corpora.of(student), device)
+        settings, corpus, device = students[0].settings, corpora.of(students[0]), device_of(students[0].settings)
+        folds = {student.settings.fold for student in students}
+        teachers = [teacher for teacher in self.all if folds & {teacher.fold, "all"}]
+        channels = max([*(one.spec.channels for one in teachers), *(one.settings.channels for one in students)])
+        sources, seconds = (
+            find_sources(corpus, unlabelled, channels, device),
+            make_data(settings, corpus).example_seconds,
+        )
+        bank = Bank(sources, seconds, settings.module.get("mixtures", 0))
 
-        folds, name = {student.settings.fold for student in students}, fingerprint(bank.digests)
-        files = {one.checksum: study.teacher_file(one.checksum, name) for one in self.all}
-        for teacher in self.all:
-            if folds & {teacher.fold, "all"} and not files[teacher.checksum].exists():
-                write_array(files[teacher.checksum], self._judge(teacher, bank, first, corpora).numpy())
+        own = {}
+        for student in students:
+            features, mode = corpora.of(student), student.settings.channels
+            store = features.store(mode, seconds)
+            own[store.folder] = Listener(features.front_end.to(device), seconds, [Output(mode, store)])
+        play(bank, [*own.values(), *self._listeners(teachers, seconds, device)])
         for fold in folds:
-            each = [torch.from_numpy(np.load(files[teacher.checksum])) for teacher in self.of(fold)]
             content = io.BytesIO()
-            np.savez(content, **_soft_targets(bank, each, corpora.of(first).extract(device), fold)._asdict())
+            np.savez(content, **_soft_targets(bank, self.of(fold), corpus.extract(device), fold)._asdict())
             write_bytes(study.soft_targets_file(fold), content.getbuffer())
 
-    def _judge(self, teacher: Teacher, bank: Bank, student: Job, corpora: Corpora) -> Tensor:
-        """A row for each of the bank's items: the probabilities, then the principal components of the embedding."""
-        spec, device = teacher.spec, device_of(student.settings)
-        modes = [other.spec.channels for other in self.all if other.spec.features == spec.features]
-        corpus = corpora.of(student, teacher.run.model_file, modes)
-        cache_bank(bank, corpus, device)
-        table = corpus.table_of(bank.digests, spec.channels, device)
-        model = InferenceModel(*read_classifier(teacher.run.model_file, self.trust), device)
-        batch_size = max(1, _WINDOWS_PER_BATCH // len(crop_starts(spec.frames, spec.crop)[1]))
-        outputs = []
-        with progress(f"{teacher.run.name} judges", len(bank.items)) as advance:
-            for first_frames in table.first_frames.split(batch_size):
-                probabilities, embeddings = model.with_embeddings(table.gather(first_frames, table.frames))
-                outputs.append((probabilities.cpu(), embeddings.half().cpu()))
-                advance(len(first_frames))
-        probabilities, embeddings = (torch.cat(parts) for parts in zip(*outputs, strict=True))
-        return torch.cat([probabilities, _principal_components(embeddings, bank.heard_by(teacher.fold))], 1)
+    def _listeners(self, teachers: Sequence[Teacher], seconds: float, device: torch.device) -> list[Listener]:
+        """Teachers with the same front end share it."""
+        listeners: dict[str, Listener] = {}
+        for teacher in {one.checksum: one for one in teachers}.values():
+            spec, path, heard = teacher.spec, teacher.run.model_file, teacher.seconds_heard(seconds)
+            key = fingerprint([spec.model_dump(include={"features", "encoders"}), heard])
+            if key not in listeners:
+                front_end = restored_front_end(spec.features, spec.encoders, read_model_file(path)[1])
+                listeners[key] = Listener(front_end.to(device), heard, [])
+            model = InferenceModel(*read_classifier(path, self.trust), device)
+            listeners[key].outputs.append(Output(spec.channels, teacher.store(seconds), partial(_answers, model)))
+        return list(listeners.values())
 
 
-def _soft_targets(bank: Bank, teachers: Sequence[Tensor], manifest: Manifest, fold: Fold) -> "SoftTargets":
-    """From each teacher's rows to what a fold's student learns."""
-    from asc.training.student import UNLABELLED, SoftTargets  # Lightning is slow to import
+@torch.inference_mode()
+def _answers(model: InferenceModel, features: Tensor) -> Tensor:
+    probabilities, embeddings = (one.cpu() for one in model.with_embeddings(features))
+    random = torch.Generator().manual_seed(0)
+    signs = torch.randint(2, embeddings.shape[1:], generator=random) * 2 - 1
+    places = torch.randperm(embeddings.shape[1], generator=random) % _CACHED_DIMENSIONS
+    sketch = torch.zeros(len(embeddings), _CACHED_DIMENSIONS).index_add(1, places, embeddings * signs)
+    return torch.cat([probabilities.clamp_min(1e-12).log(), sketch], 1).half()[:, None, None]
 
-    heard, classes = bank.heard_by(fold), len(manifest.labels)
-    probabilities = torch.stack([one[heard, :classes] for one in teachers]).mean(0).numpy()
-    embeddings = _principal_components(torch.cat([one[:, classes:] for one in teachers], 1), heard)[heard].numpy()
 
-    items, number = [bank.items[row] for row in heard], {id(clip): row for row, clip in enumerate(manifest.clips)}
+def _soft_targets(bank: Bank, teachers: Sequence[Teacher], manifest: Manifest, fold: Fold) -> "SoftTargets":
+    """What a fold's student learns, from the cached answers of its teachers."""
+    from asc.training.student import UNLABELLED, SoftTargets
+
+    items, classes = [bank.items[number] for number in bank.heard_by(fold)], len(manifest.labels)
+    digests, votes, embeddings = [item.digest for item in items], [], []
+    for teacher in teachers:
+        with teacher.store(bank.seconds).locked() as store:
+            answers = torch.from_numpy(store.open()[store.rows_of(digests)]).flatten(1)
+        votes.append(answers[:, :classes].float().softmax(1))
+        embeddings.append(_principal_components(answers[:, classes:]))
+    probabilities, embedding = torch.stack(votes).mean(0).numpy(), _principal_components(torch.cat(embeddings, 1))
+
+    number = {id(clip): row for row, clip in enumerate(manifest.clips)}
     clips = np.array([[number.get(id(one.clip), UNLABELLED) for one in (item.first, item.second)] for item in items])
     weights = np.array([[item.weight, 1 - item.weight] for item in items], np.float32)
     labels = np.einsum("ri,ric->rc", weights, manifest.targets[clips, None] == np.arange(classes))
     labels = np.where(clips[:, :1] == UNLABELLED, probabilities, labels)
-    is_mixture = heard >= len(bank.items) - len(bank.mixtures)
-    return SoftTargets(np.array(bank.digests)[heard], clips, labels, probabilities, embeddings, is_mixture)
+    sources = np.array([item.first.clip.digest for item in items])
+    return SoftTargets(np.array(digests), clips, labels, probabilities, embedding.numpy(), sources)
 
 
-def _principal_components(embeddings: Tensor, fitted_on: np.ndarray) -> Tensor:
-    """The strongest, with a mean square of 1 together. Only the rows `fitted_on` choose the axes and the scale."""
-    sample = embeddings[np.random.default_rng(0).permutation(fitted_on)[:_MOST_ROWS_FOR_AXES]].float()
-    mean = sample.mean(0)
+def _principal_components(embeddings: Tensor) -> Tensor:
+    """The strongest, with a mean square of 1 together."""
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
+        sample = embeddings[torch.randperm(len(embeddings))[:_MOST_ROWS_FOR_AXES]].float()
         axes = torch.pca_lowrank(sample, min(_DIMENSIONS + 10, *sample.shape))[2][:, :_DIMENSIONS]
+    mean = sample.mean(0)
     axes = axes / ((sample - mean) @ axes).square().mean().sqrt().clamp_min(1e-6)
     return torch.cat([(rows.float() - mean) @ axes for rows in embeddings.split(_MOST_ROWS_FOR_AXES)])

@@ -13,10 +13,10 @@ module:
   _target_: asc.training.student.StudentModule
   teachers: null  # asc distill sets these two
   unlabelled: null
-  mixtures: 2  # for each clip
-  teacher_share: 0.7
-  temperature: 2.0
-  embedding_weight: 4.0
+  mixtures: 3  # for each plain excerpt
+  teacher_share: 0.4
+  temperature: 1.0
+  embedding_weight: 16.0
 optimizer:
   lr: 0.008
 stored_as: float16

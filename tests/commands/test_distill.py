@@ -15,9 +15,11 @@ from asc.models.classifier import Classifier, ModelSpec
 from asc.study.folder import Study
 from tests.support import (
     QUICK,
+    SMALL_DEMO,
     Shell,
     assert_served_as_scored,
     custom,
+    data_of,
     job_of,
     killed_on_opening,
     probabilities_in,
@@ -103,16 +105,15 @@ def test_a_student_hears_its_own_folds_teacher_alone_and_follows_it(study, shell
 
 def test_with_a_test_split_one_student_learns_from_all_and_no_teacher_sees_a_test_clip(paper_study, shell):
     study = shutil.copytree(paper_study.study, shell.folder / "s")
-    shell.ok("distill", "study=s", *STUDENT, "trainer.max_epochs=1")
+    shell.ok("distill", "study=s", *STUDENT, "trainer.max_epochs=1", "module.mixtures=0")
     student = Study(folder_of(study))
     assert [run.name for run in student.runs()] == ["student-ch4-foldall"]
-    answers, targets = (
-        list(map(np.load, student.folder.glob("teachers/*.npy"))),
-        np.load(student.soft_targets_file("all")),
-    )
-    np.testing.assert_allclose(targets["probabilities"], np.mean([one[:, :10] for one in answers], 0), atol=1e-6)
-    assert len(answers) == 24 and set(targets["clips"].flat) == set(student.manifest.train("all"))
-    assert len(targets["clips"]) == 3 * len(student.manifest.train("all"))
+    targets = np.load(student.soft_targets_file("all"))
+    assert sorted(targets["clips"][:, 0]) == list(student.manifest.train("all"))
+    model, paths = asc.load(study), [clip.path for clip in data_of(SMALL_DEMO).manifest.clips]
+
+    expected = model.predict_proba([paths[number] for number in targets["clips"][:8, 0]], system="6models-4folds_avg")
+    np.testing.assert_allclose(targets["probabilities"][:8], expected, atol=0.02)
     assert results_of(study)["costs"][-1]["accuracy"] == student.runs()[0].record.test_accuracy
 
 
@@ -134,7 +135,7 @@ def test_unlabelled_audio_teaches_only_students_that_it_cannot_score(teachers, s
         assert set(targets["clips"].flat) == {-1, *student.manifest.train(fold)}
         unlabelled = targets["clips"][:, 0] == -1
         np.testing.assert_array_equal(targets["labels"][unlabelled], targets["probabilities"][unlabelled])
-        heard[fold] = set(targets["digests"][unlabelled & ~targets["is_mixture"]])
+        heard[fold] = set(targets["sources"][unlabelled])
         record = TrainedOn.read(read_model_file(student.run(f"student-ch2-fold{fold}").model_file)[1])
         assert len(record.clips) == len(student.manifest.train(fold)) + len(heard[fold])
     assert [len(one) for one in (heard[0], heard[1], heard[0] & heard[1], heard["all"])] == [4, 4, 3, 5]

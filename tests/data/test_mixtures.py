@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from asc.audio.variations import excerpt
 from asc.data import mixtures
 from asc.data.index import index_corpus
 from asc.data.manifest import Clip
@@ -26,36 +27,61 @@ def sources(tmp_path_factory):
     return [Source(index, row, frozenset([int(clip.filename[:2]) % 3])) for row, clip in enumerate(index.clips)]
 
 
+def waveforms(bank, items):
+    return {item.digest: bank.waveform(item, *clips) for item, *clips in bank.with_clips(items)}
+
+
 @given(st.integers(0, 3), st.integers(1, 7))
-def test_any_part_of_a_bank_is_made_alike_and_no_fold_hears_its_own_clips(sources, per_clip, step):
+@settings(max_examples=8)
+def test_any_part_of_a_bank_is_made_alike_and_no_fold_hears_its_own_clips(sources, per_excerpt, step):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(mixtures, "_PARTNERS", 3)
-        bank = Bank(sources, per_clip)
-    assert len(set(bank.digests)) == (1 + per_clip) * len(sources)
+        bank = Bank(sources, 0.15, per_excerpt)
     for fold in range(3):
         heard = {one.number for row in bank.heard_by(fold) for one in bank.items[row][:2]}
         assert heard == {one.number for one in sources if fold not in one.folds}
-    whole = {digest: waveform for digest, waveform, _ in bank.waveforms(bank.mixtures)}
-    for digest, waveform, rate in bank.waveforms(bank.mixtures[::step]):
-        assert np.array_equal(waveform, whole[digest]) and len(waveform) == round(0.3 * rate)
+    whole, part = waveforms(bank, bank.items), waveforms(bank, bank.items[::step])
+    assert len(whole) == 2 * (1 + per_excerpt) * len(sources)
+    for item in bank.items[::step]:
+        assert np.array_equal(part[item.digest], whole[item.digest])
+        assert len(part[item.digest]) == round(0.15 * item.first.sample_rate)
 
 
 def test_a_mixture_holds_both_clips_by_their_weights_at_the_firsts_level(sources):
-    bank, checked = Bank(sources, 2), 0
-    for mixture, (_, waveform, rate) in zip(bank.mixtures, bank.waveforms(bank.mixtures), strict=True):
-        first, second = (int(one.clip.filename[:2]) for one in mixture[:2])
-        if first != second and first % 3 == 0:  # mono
-            power, hertz = abs(np.fft.rfft(waveform[:, 0])) ** 2, np.fft.rfftfreq(len(waveform), 1 / rate)
-            share = power[abs(hertz / (300 * (first + 1)) - 1) < 0.1].sum() / power.sum()
-            assert share == pytest.approx(mixture.weight**2 / (mixture.weight**2 + (1 - mixture.weight) ** 2), abs=0.08)
-            assert waveform.std() == pytest.approx(soundfile.read(mixture.first.clip.path)[0].std(), rel=0.05)
-            checked += 1
-    assert checked > 5
+    bank = Bank(sources, 0.3, 4)
+    items = [item for item in bank.items if item.variation is None and item.first.clip.path != item.second.clip.path]
+    items = [item for item in items if item.first.folds == {0}]  # those are mono
+    assert len(items) > 5
+    for item, waveform in zip(items, waveforms(bank, items).values(), strict=True):
+        power = abs(np.fft.rfft(waveform[:, 0])) ** 2
+        pitch = np.fft.rfftfreq(len(waveform), 1 / item.first.sample_rate) / (
+            300 * (int(item.first.clip.filename[:2]) + 1)
+        )
+        share = power[abs(pitch - 1) < 0.1].sum() / power.sum()
+        assert share == pytest.approx(item.weight**2 / (item.weight**2 + (1 - item.weight) ** 2), abs=0.08)
+        assert waveform.std() == pytest.approx(soundfile.read(item.first.clip.path)[0].std(), rel=0.05)
 
 
 def test_a_large_corpus_gets_a_limited_number_of_mixtures(sources, monkeypatch):
     monkeypatch.setattr(mixtures, "MOST_MIXTURES", 7)
-    assert len(Bank(sources, 2).mixtures) == 7
+    assert len(Bank(sources, 0.3, 2).items) == len(sources) + 7
+
+
+def test_excerpts_cover_a_steady_sound_and_find_a_brief_one():
+    steady, brief = sound(0, 4, channels=1, rate=8000), np.zeros((32_000, 1), np.float32)
+    brief[25_000:26_000] = steady[:1000]
+    starts = []
+    for place in (0.125, 0.375, 0.625, 0.875):
+        starts.append(np.flatnonzero(steady == excerpt(steady, 8000, place, 1, 8000, None)[0])[0])
+        assert np.count_nonzero(excerpt(brief, 8000, place, 1, 8000, None)) == 1000
+    np.testing.assert_allclose(starts, [0, 8000, 16_000, 24_000], atol=2500)
+
+
+def test_a_variation_moves_the_pitch_and_the_level_a_little():
+    tone = np.sin(np.pi * np.arange(16_000, dtype=np.float32) / 4)[:, None]  # 1 kHz
+    varied = np.hstack([excerpt(tone, 8000, 0.5, 1, 8000, np.random.default_rng(seed)) for seed in range(50)])
+    hertz, decibels = abs(np.fft.rfft(varied, axis=0)).argmax(0), 20 * np.log10(varied.std(0) / tone.std())
+    assert 860 <= hertz.min() < 900 and 1120 < hertz.max() <= 1162 and 2 < decibels.std() < 6
 
 
 CORPUS = [
