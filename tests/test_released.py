@@ -107,9 +107,7 @@ def test_a_default_folder_is_found_although_its_setting_has_become_the_default(t
 def started_in_0_4(overrides, folder):
     """A run with these settings, without those that 0.5.0 brought."""
     settings = job_of(overrides).settings.with_precision("32-true")
-    for section, names in [(settings.data, ["subset", "share"]), (settings.augment, ["microphone"])]:
-        for name in names:
-            del section[name]
+    del settings.data["subset"], settings.data["share"]
     run = Study(folder).run(settings.name)
     run.folder.mkdir(parents=True)
     run.write_settings(settings.with_precision("32-true"))
@@ -126,20 +124,14 @@ def test_a_student_of_0_4_is_found_and_keeps_its_recipe(experiment, typed, tmp_p
     before = ["experiment=student", "network=mobile", "features.n_fft=1024", "features.mel_scale=slaney"]
     before += ["trainer.max_epochs=70", "~module.mixtures", "~module.embedding_weight"]
     before += ["module.teacher_share=0.7", "module.temperature=2.0"]
+    before += ["excerpts.frames=96", "excerpts.least_per_epoch=1280"]
     name = "-".join(["outputs/demo-student", *(item.replace("=", "-") for item in typed)])
     run = started_in_0_4([*before, *typed], tmp_path / name)
     job = job_of([f"experiment={experiment}", *typed])
     assert job.run.folder == run.folder
     job.study.check_settings(job.settings)
-    for change in ("network=compact", "augment.microphone.probability=1"):
+    for change in ("network=compact", "module.mixtures=1"):
         assert job_of([f"experiment={experiment}", *typed, change]).settings.differences(run.settings)
-
-
-def test_a_study_of_0_4_goes_on_without_the_microphone_unless_it_is_asked_for(tmp_path):
-    own = ["experiment=modern", "experiment.name=mine", f"study={tmp_path / 'mine'}"]
-    run = started_in_0_4(own, tmp_path / "mine")
-    job_of(own).study.check_settings(job_of(own).settings)
-    assert "microphone" in job_of(["+augment=microphone", f"study={run.folder.parents[1]}"]).settings.augment
 
 
 def test_a_study_keeps_its_folds_and_band_takes_more_runs_and_teaches(shell):

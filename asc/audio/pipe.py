@@ -52,8 +52,12 @@ class AudioPipe:
         """What follows the stated length is another header, as a recorder starts at 2 GB; or tags; or more audio."""
         stated = self._stated
         while True:
-            yield from self._read(stated)
-            following = self._file.read(12)
+            rest = stated % self._format.frame_bytes  # which a recorder may or may not write
+            yield from self._read(stated - rest)
+            unread = self._file.read(12)
+            if not _is_wav(unread):
+                unread += self._file.read(rest)
+            following = unread[-12:]
             if _is_wav(following):
                 other, stated = self._read_header()
                 if other != self._format:
@@ -63,7 +67,7 @@ class AudioPipe:
                     raise AscError(f"{self._name} goes on after the end of its WAV file. {_ADVICE}")
                 return
             else:
-                yield following
+                yield unread
                 yield from self._read(math.inf)
                 return
 

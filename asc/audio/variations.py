@@ -1,4 +1,7 @@
-"""Excerpts, variations and mixtures of waveforms, (samples, channels)."""
+"""Excerpts, variations and mixtures of waveforms, (samples, channels).
+
+Their features are cached, so a change here has to raise `asc.features.cache.VERSION`.
+"""
 
 import math
 
@@ -9,6 +12,7 @@ from asc.audio.waveform import fit_length, resample
 
 _BLOCK = 512  # samples with one level
 _KEPT_RANGE = 1e-8  # of power, under the loudest block
+_FLAT = 1e-7
 _MOST_STRETCH = 0.15  # the speed changes by a factor of up to exp of this
 _KNOTS, _DECIBELS, _CORNER = 6, 5.0, 200  # of a frequency response: its points, their deviation, and Hz
 
@@ -31,8 +35,12 @@ def excerpt(
 
 def mixed(first: np.ndarray, second: np.ndarray, weight: float) -> np.ndarray:
     """Both at one level, with `weight` and the rest. The result has the first's level, since some models go by it."""
-    gain = float(first.std()) / max(float(second.std()), 1e-12)
-    return (weight * first + (1 - weight) * gain * second) / math.hypot(weight, 1 - weight)
+    level, other_level = float(first.std()), float(second.std())
+    if min(level, other_level) < _FLAT:
+        return first
+    return (weight * first + (1 - weight) * level / other_level * (second - second.mean(0))) / math.hypot(
+        weight, 1 - weight
+    )
 
 
 def _sample_at(waveform: np.ndarray, place: float) -> int:

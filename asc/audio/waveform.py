@@ -63,6 +63,13 @@ def as_input(waveform: np.ndarray, rate: float, new_rate: int, seconds: float | 
     return np.array(fit_length(waveform, max(samples, fewest)).T, order="C")
 
 
+def without_gaps(waveform: np.ndarray, rate: int) -> np.ndarray:
+    """Without each 10 ms in which all samples are exactly zero, as from a dropout or from padding."""
+    block = rate // 100
+    sounding = np.logical_or.reduceat(waveform.any(1), np.arange(0, len(waveform), block))
+    return waveform[sounding.repeat(block)[: len(waveform)]]
+
+
 def is_silent(waveform: np.ndarray) -> bool:
     """Whether every sample is exactly zero."""
     return not (waveform[::1000].any() or waveform.any())  # the sparse look settles nearly every clip

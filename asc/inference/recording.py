@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeGuard, TypeVar, Union
+from typing import TYPE_CHECKING, TypeGuard, TypeVar, Union, cast
 
 import numpy as np
 
@@ -67,8 +67,8 @@ def checked_rate(sample_rate: float | None) -> int:
 def checked_blocks(blocks: Iterable[Waveform]) -> Iterator[np.ndarray]:
     """Blocks of live audio as float32, (samples, channels). They are copies, since recorders reuse their buffers."""
     channels = 0
-    for source in blocks:
-        array = _as_array(source)
+    for source in [blocks] if hasattr(blocks, "shape") else blocks:  # the rows of one array are no blocks
+        array = _as_array(cast(Waveform, source))
         block = array[:, None] if array.ndim == 1 else array
         if block.ndim != 2 or not 0 < block.shape[1] <= MOST_ARRAY_CHANNELS:
             raise AscError(f"A block is (samples,) or (samples, channels), not {array.shape}.")

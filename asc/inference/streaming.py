@@ -11,7 +11,7 @@ import numpy as np
 
 from asc import hardware
 from asc.audio.channels import is_dual_mono, pick, repair
-from asc.audio.waveform import is_silent
+from asc.audio.waveform import is_silent, without_gaps
 from asc.audio.windows import arriving_clips, check_hop, cut_clips
 from asc.errors import AscError
 from asc.inference.engine import Classified, Combination, Engine
@@ -204,11 +204,19 @@ class StreamingClassifier:
         if mono != systems and channels > 2:
             return AscError(f"{name} has {channels} channels, and this model takes two. Keep the left and right.")
         if mono == systems or (channels == 2 and not is_dual_mono(waveform)):
-            return _Outcome(name, piece.end, self._engine.classify(waveform, rate, systems, embed), None)
+            return _Outcome(name, piece.end, self._classify_heard(waveform, rate, systems, embed), None)
         fallbacks = [system for system in mono if system]
-        classified = unheard if None in mono else self._engine.classify(waveform, rate, fallbacks)
+        classified = unheard if None in mono else self._classify_heard(waveform, rate, fallbacks, embed=False)
         lack = "is mono" if channels == 1 else "has only one signal in its two channels"
         return _Outcome(name, piece.end, classified, lack)
+
+    def _classify_heard(self, waveform: np.ndarray, rate: int, systems: list[Combination], embed: bool) -> Classified:
+        """A brief gap of zeros ruins a clip, unless the model has trained on such gaps. Its novelty tells which."""
+        whole = self._engine.classify(waveform, rate, systems, embed)
+        if not (whole.novelty > 1).any() or len(closed := without_gaps(waveform, rate)) == len(waveform):
+            return whole
+        repaired = self._engine.classify(closed, rate, systems, embed)
+        return repaired if np.nanmax(repaired.novelty) < np.nanmax(whole.novelty) else whole
 
 
 def is_exported(path: Path) -> bool:

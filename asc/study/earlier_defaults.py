@@ -21,6 +21,8 @@ _STUDENT = {
     "module.teacher_share": (0.4, 0.7),
     "module.temperature": (1.0, 2.0),
     "trainer.max_epochs": (40, 70),
+    "excerpts.frames": (64, 96),
+    "excerpts.least_per_epoch": (1920, 1280),
     # These differ only under asc distill.
     "augment.time_shift.stretch": (0, 0.15),
     "augment.freq_mixstyle.probability": (0, 0.1),
@@ -34,7 +36,7 @@ _MODERN = {
     "features.mel_scale": (200, "slaney"),
     "augment.band_shift.most": (0, 4),
 }
-_MARKERS = [("data.subset", "augment.microphone._target_"), ("init_from",)]  # settings that 0.5.0 and 0.4.0 brought
+_MARKERS = [("data.subset", "module.mixtures"), ("init_from",)]  # settings that 0.5.0 and 0.4.0 brought
 
 
 def release_age(stored: Mapping[str, Any]) -> int:
@@ -53,8 +55,6 @@ def earlier_defaults(settings: RunSettings) -> Iterator[dict[str, Any]]:
 def with_earlier_defaults(settings: RunSettings, stored: Mapping[str, Any], typed: Collection[str]) -> RunSettings:
     """`stored` are the flat settings of one of the study's runs. What the user has typed is never replaced."""
     tree, age = settings.model_dump(), release_age(stored)
-    if age > 0 and not any(setting.startswith("augment.microphone") for setting in typed):
-        tree["augment"].pop("microphone", None)
     for setting, (now, earlier) in _changes(settings, age, typed).items():
         is_default = settings.flat.get(setting) == now and setting not in typed
         means_the_same = setting == "features.keep_level" and settings.flat.get(setting) is True

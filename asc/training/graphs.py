@@ -1,7 +1,7 @@
 """The GPU's fast path. At batch 32 a step is mostly kernel launches, so it is recorded once and replayed."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 import torch
@@ -26,10 +26,10 @@ class _Recording(NamedTuple):
 class StepGraphs:
     """Augmentation, loss and gradients as one CUDA graph per batch size. The optimiser runs as usual."""
 
-    def __init__(self, loss: Loss, network: nn.Module, compile_from: float) -> None:
-        """The network is compiled if a batch has at least `compile_from` cells."""
+    def __init__(self, loss: Loss, network: nn.Module, weights: Iterable[Tensor], compile_from: float) -> None:
+        """`weights` include any outside the network, which is compiled if a batch has at least `compile_from` cells."""
         self._loss, self._network, self._compile_from = loss, network, compile_from
-        self._weights = [weight for weight in network.parameters() if weight.requires_grad]
+        self._weights = [weight for weight in weights if weight.requires_grad]
         self._recordings: dict[int, _Recording] = {}
 
     def __call__(self, features: Tensor, targets: Tensor) -> Tensor:
@@ -81,4 +81,6 @@ def step_graphs(loss: Loss, network: nn.Module, compile: bool | Literal["auto"],
     if trainer.strategy.root_device.type != "cuda" or not simple:
         return None
     repaid = _CELLS_THAT_REPAY_COMPILING / max(trainer.estimated_stepping_batches, 1)
-    return StepGraphs(loss, network, {"auto": repaid, True: 0, False: math.inf}[compile])
+    return StepGraphs(
+        loss, network, trainer.lightning_module.parameters(), {"auto": repaid, True: 0, False: math.inf}[compile]
+    )

@@ -34,7 +34,7 @@ class SoftTargets(NamedTuple):
 class StudentModule(SceneModule):
     """Knowledge distillation (Hinton et al., 2015) with a hint (Romero et al., 2015).
 
-    Without soft targets it trains on the labels alone. Teachers add no steps, unless there is unlabelled audio.
+    Without soft targets it trains on the labels alone.
 
     Args:
         soft_targets: A `SoftTargets`.

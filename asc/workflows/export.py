@@ -57,7 +57,7 @@ def export_int8(exporter: Exporter, model_file: Path, data: str | None) -> tuple
     if not corpus.known.any():  # none of this is training audio, so a quarter of the groups stands in for it
         groups = list(dict.fromkeys(corpus.groups[order]))
         corpus.known[:] = np.isin(corpus.groups, groups[: max(len(groups) // 4, 1)])
-    training = order[corpus.known[:, order].any(0)]
+    training = order[corpus.known[:, order].any(0) & ~corpus.withheld[order]]
     clips = {
         number: (waveform, rate) for number, waveform, rate, _ in _read(exporter, corpus, training[:CALIBRATION_CLIPS])
     }
@@ -79,11 +79,14 @@ def export_int8(exporter: Exporter, model_file: Path, data: str | None) -> tuple
 def _compare(exporter: Exporter, int8: Engine, corpus: ModelCorpus, order: np.ndarray) -> Comparison:
     """On clips that no model knows; without those, on each fold by its own models; and else on training clips."""
     system, unheard = exporter.system, ~corpus.known[:, order]
-    held_out, by_fold = bool(unheard.any()), bool(unheard.any() and not unheard.all(0).any())
+    unheard_by_all = unheard.all(0) & (
+        corpus.in_test_split[order] if system.forest else True
+    )  # a forest knows the folds
+    held_out, by_fold = bool(unheard.any()), bool(unheard.any() and not unheard_by_all.any())
     if by_fold:
         numbers = order[unheard.any(0)]
     elif held_out:
-        numbers = order[unheard.all(0)]
+        numbers = order[unheard_by_all]
     else:
         numbers = order[::-1]  # those of the calibration come last
     numbers = numbers[:MOST_SCORED_CLIPS]

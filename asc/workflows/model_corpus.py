@@ -31,6 +31,8 @@ class ModelCorpus:
     Attributes:
         targets: Each clip's class number.
         groups: Each clip's group.
+        withheld: True where `data.subset` or `data.share` kept a clip from training.
+        in_test_split: True where a clip is in none of the study's folds.
         known: (committees, clips), true where a committee of the default system has trained on the clip's group.
     """
 
@@ -50,6 +52,8 @@ class ModelCorpus:
                 f"--int8 calibrates on training audio, and {model_file} is in no study. Add --data FOLDER or LIST."
             )
         self.targets = np.array([contents.labels.index(clip.label) for clip in self._index.clips])
+        self.withheld = np.array([clip.withheld for clip in self._index.clips], bool)
+        self.in_test_split = np.array([bool(data) or clip.fold is None for clip in self._index.clips], bool)
         self.groups = np.array([clip.group for clip in self._index.clips])
 
     def read(self, numbers: Sequence[int]) -> Iterator[tuple[int, np.ndarray, int, ClipDigest]]:
@@ -88,7 +92,10 @@ def _corpus_of(study: Study, contents: Contents) -> CorpusIndex:
             corpus: Corpus = build("data", spec)
             index = index_for(corpus, [one for one in corpus.recordings([]) if one.filename in files], contents)
             pairs = [(clip, listed[clip.filename]) for clip in index.clips if clip.filename in listed]
-            index.clips = [replace(clip, label=own.label, group=own.group, fold=own.fold) for clip, own in pairs]
+            index.clips = [
+                replace(clip, label=own.label, group=own.group, fold=own.fold, withheld=own.withheld)
+                for clip, own in pairs
+            ]
             if index.clips:
                 return index
     raise AscError(

@@ -87,7 +87,7 @@ class Sweep:
         if folder.is_file():
             raise AscError(f"{self.folder_option}={folder} is a file, not a folder.")
         study = Study(folder.resolve(), self.folder_option)
-        typed = _typed(overrides)
+        typed = list(map(key_of, overrides))
         if settings.init_from or settings.seen_by:
             from asc.workflows.init_from import with_earlier_model  # it imports torch
 
@@ -118,7 +118,7 @@ class Sweep:
     def _earlier_folder(self, settings: RunSettings, overrides: Sequence[str]) -> Path | None:
         """The study that an earlier release named after what differed from its own defaults, if there is one."""
         for stored in earlier_defaults(settings):
-            earlier = with_earlier_defaults(settings, stored, _typed(overrides))
+            earlier = with_earlier_defaults(settings, stored, list(map(key_of, overrides)))
             defaults = with_earlier_defaults(self._defaults_for(overrides), stored, [])
             folder = self.default_folder(settings, overrides, _changes(earlier, defaults))
             run = Study(folder).run_with_work(settings.name)
@@ -135,19 +135,11 @@ class Sweep:
         return list(choices)
 
 
-def _typed(overrides: Sequence[str]) -> list[str]:
-    """The settings that are named. `+augment=mixup` also names `augment.mixup`."""
-    added = [item.partition("=")[2] for item in overrides if key_of(item) == "augment"]
-    return [*map(key_of, overrides), *(f"augment.{name}" for name in re.findall(r"\w+", " ".join(added)))]
-
-
 def _changes(settings: RunSettings, defaults: RunSettings) -> dict[str, Any]:
     changed: dict[str, Any] = {}
     for key in sorted(settings.differences(defaults.flat)):
         if key.startswith("features.encoders.") and key not in settings.flat:
             changed[key.split(".")[2]] = "off"  # one word for all the settings of an encoder that is left out
-        elif key.startswith("augment.microphone.") and key not in settings.flat:
-            changed["microphone"] = "off"
         else:
             changed[key] = settings.flat.get(key)
     return changed
@@ -188,7 +180,7 @@ def _moved_study(settings: RunSettings, overrides: Sequence[str], prefix: str) -
             if stored.get(key) and stored[key] != settings.flat.get(key):
                 from_study = os.path.relpath(stored[key], stored["study"])
                 stored[key] = os.path.abspath(folder / from_study)
-        if not with_earlier_defaults(settings, stored, _typed(overrides)).differences(stored):
+        if not with_earlier_defaults(settings, stored, list(map(key_of, overrides))).differences(stored):
             return folder
     return None
 

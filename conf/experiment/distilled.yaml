@@ -6,7 +6,6 @@ defaults:
 
 augment:
   time_shift: {stretch: 0.0}
-  microphone: {probability: 0.0}
   freq_mixstyle: {probability: 0.0}
   mixup: {alpha: 0.0}
   spec_augment: {frames: 0.0, bands: 0.0}

@@ -8,7 +8,6 @@ defaults:
   - /augment/band_shift
   - /augment/channel_swap
   - /augment/level
-  - /augment/microphone
   - /augment/freq_mixstyle
   - /augment/mixup
   - /augment/spec_augment

@@ -22,7 +22,6 @@ module:
 augment:  # these two slow learning more than so short a run can repay
   mixup: {alpha: 0.0}
   freq_mixstyle: {probability: 0.0}
-  microphone: null
 batch_size: 16
 optimizer:
   lr: 0.002

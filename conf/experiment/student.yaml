@@ -17,6 +17,7 @@ module:
   teacher_share: 0.4
   temperature: 1.0
   embedding_weight: 16.0
+excerpts: {frames: 64, least_per_epoch: 1920}  # as much audio as modern, in more steps
 optimizer:
   lr: 0.008
 stored_as: float16

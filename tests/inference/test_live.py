@@ -50,6 +50,9 @@ def test_a_pipe_gives_the_samples_of_the_file_whatever_length_it_states(subtype)
     for content in [*guesses, whole + tags, wav(waveform, format="RF64", subtype=subtype) + tags]:
         np.testing.assert_array_equal(heard(content), expected)
     np.testing.assert_array_equal(heard(whole + whole), np.tile(expected, (2, 1)))
+    uneven = wav(waveform, len(whole.partition(b"data")[2]) - 3, subtype=subtype)  # a byte more than whole frames
+    for rest in (b"", b"\0"):
+        np.testing.assert_array_equal(heard(uneven + rest + whole), np.tile(expected, (2, 1)))
 
 
 @pytest.mark.parametrize("stated", [ARECORD, FFMPEG])
