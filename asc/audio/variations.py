@@ -38,9 +38,8 @@ def mixed(first: np.ndarray, second: np.ndarray, weight: float) -> np.ndarray:
     level, other_level = float(first.std()), float(second.std())
     if min(level, other_level) < _FLAT:
         return first
-    return (weight * first + (1 - weight) * level / other_level * (second - second.mean(0))) / math.hypot(
-        weight, 1 - weight
-    )
+    matched = level / other_level * (second - second.mean(0))
+    return (weight * first + (1 - weight) * matched) / math.hypot(weight, 1 - weight)
 
 
 def _sample_at(waveform: np.ndarray, place: float) -> int:

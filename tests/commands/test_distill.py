@@ -51,7 +51,7 @@ def study(teachers, shell):
 
 def test_students_are_scored_shipped_and_reported(teachers, study, shell):
     ensemble = (study / "ensemble/model.safetensors").read_bytes()
-    distilled = shell.ok("distill", "study=s", *STUDENT)
+    distilled = shell.ok("distill", "study=s", *STUDENT, "trainer.max_epochs=6", "module.embedding_weight=1")
     assert f"asc.predict s/{folder_of(study).name}/runs/student-ch2-foldall/model.safetensors" in distilled.err
     shutil.copytree(study / "ensemble", folder_of(study) / "ensemble")
     assert asc.load(folder_of(study)).models == ["student-ch2-foldall"]

@@ -150,9 +150,10 @@ def test_the_shipped_system_is_calibrated_and_the_named_ones_are_not(trained):
     np.testing.assert_allclose(model.predict_proba(clip), tempered(mean, shipped["temperature"]), atol=0.005)
 
 
-def test_a_dropout_of_zeros_changes_little(trained):
+def test_a_dropout_of_zeros_is_cut_out(trained):
     model, clip = asc.load(trained.folder / "modern/runs/modern-ch1-fold1", device="cpu"), sound(3, hertz=900)
     broken = clip.copy()
     broken[4410:13_230] = 0
-    np.testing.assert_allclose(model.predict_proba(broken, RATE), model.predict_proba(clip, RATE), atol=0.05)
+    closed = np.delete(clip, slice(4410, 13_230), 0)
+    np.testing.assert_allclose(model.predict_proba(broken, RATE), model.predict_proba(closed, RATE), atol=1e-6)
     assert [one.end for one in model.listen(broken, RATE)] == [0.6]
