@@ -66,8 +66,10 @@ def as_input(waveform: np.ndarray, rate: float, new_rate: int, seconds: float | 
 def without_gaps(waveform: np.ndarray, rate: int) -> np.ndarray:
     """Without each 10 ms in which all samples are exactly zero, as from a dropout or from padding."""
     block = rate // 100
-    sounding = np.logical_or.reduceat(waveform.any(1), np.arange(0, len(waveform), block))
-    return waveform[sounding.repeat(block)[: len(waveform)]]
+    sounding = waveform[::block].any(1)  # the sparse look settles nearly every block
+    for number in np.flatnonzero(~sounding):
+        sounding[number] = waveform[number * block : (number + 1) * block].any()
+    return waveform if sounding.all() else waveform[sounding.repeat(block)[: len(waveform)]]
 
 
 def is_silent(waveform: np.ndarray) -> bool:
