@@ -66,7 +66,7 @@ def as_input(waveform: np.ndarray, rate: float, new_rate: int, seconds: float | 
 def without_gaps(waveform: np.ndarray, rate: int) -> np.ndarray:
     """Without each 10 ms in which all samples are exactly zero, as from a dropout or from padding."""
     block = rate // 100
-    sounding = waveform[::block].any(1)  # the sparse look settles nearly every block
+    sounding = np.count_nonzero(waveform[::block], axis=1) > 0  # the sparse look settles nearly every block
     for number in np.flatnonzero(~sounding):
         sounding[number] = waveform[number * block : (number + 1) * block].any()
     return waveform if sounding.all() else waveform[sounding.repeat(block)[: len(waveform)]]
