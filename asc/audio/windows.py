@@ -98,11 +98,10 @@ def arriving_clips(
         while buffer.end >= start + length:
             yield start, buffer.take(start, start + length)
             start += hop
-    latest = max(start - hop, 0)
-    spans = clip_spans(buffer.end - latest, sample_rate, clip_seconds, hop_seconds)
-    if len(spans) > 1 or 0 < buffer.end < length:  # a last clip that is flush with the end, or the only, short one
-        first, end = spans[-1]
-        yield latest + first, buffer.take(latest + first, latest + end)
+    tail = max(start - 2 * hop, 0)  # holds the last two clips, so the rule applies to it as to the whole
+    first, end = clip_spans(buffer.end - tail, sample_rate, clip_seconds, hop_seconds)[-1]
+    if end and tail + first > start - hop:  # a last clip that is flush with the end, or the only, short one
+        yield tail + first, buffer.take(tail + first, tail + end)
 
 
 def _in_samples(sample_rate: int, clip_seconds: float, hop_seconds: float | None) -> tuple[int, int]:

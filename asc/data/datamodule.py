@@ -21,7 +21,7 @@ from asc.features.base import CHANNEL_MODES
 
 LOG_MEL: Spec = {"_target_": "asc.features.frontend.MelFrontEnd", "sample_rate": 44100, "n_fft": 2048, "hop": 1024}
 LOG_MEL |= {"window": "hann", "bands": 128, "mel_scale": "slaney", "scale": "log", "floor": 1e-5}
-_SPARE = 1.75
+_SPARE = 1.75  # a judged example is this many excerpts long
 _GPU_SCORING_FACTOR = 8  # without gradients a GPU has room for larger batches, and is faster with them
 
 

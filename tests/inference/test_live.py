@@ -8,12 +8,13 @@ import struct
 import subprocess
 import sys
 import tracemalloc
+from functools import partial
 from itertools import repeat
 
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import asc
@@ -90,6 +91,7 @@ def test_bad_input_is_named(content, cause):
 
 
 @given(st.integers(1, 400), st.integers(1, 100), st.integers(1, 150))
+@example(103, 2, 1)
 def test_live_clips_are_those_of_a_file_and_wait_for_nothing(samples, hop, block):
     recording, arrived = np.arange(samples)[:, None], []
     blocks = (arrived.append(start + block) or recording[start : start + block] for start in range(0, samples, block))
@@ -135,7 +137,8 @@ def test_a_line_comes_while_the_pipe_is_open_and_the_end_is_clean(exported, clip
     waveform, path = soundfile.read(clips[0][0])[0], exported.folder / "model.onnx"
     command = [sys.executable, "-E", "-m", "asc.predict", path, "-"]  # -E: as if PYTHONUNBUFFERED were not set
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen(command, **pipes, bufsize=0, cwd=ROOT) as process:
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    with subprocess.Popen(command, **pipes, bufsize=0, cwd=ROOT, preexec_fn=heed_ctrl_c) as process:
         process.stdin.write(wav(waveform, FFMPEG))
         assert select.select([process.stdout], [], [], 60)[0], "no line came"
         line = json.loads(process.stdout.readline())
