@@ -75,6 +75,13 @@ def keep_freed_memory() -> None:
         mallopt(trim_threshold, 2**31 - 1)
 
 
+def in_batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Lists of `size` items, taken as they are needed. The last may be shorter."""
+    items = iter(items)
+    while batch := list(islice(items, size)):
+        yield batch
+
+
 def map_on_cores(work: Callable[[Item], Result], items: Iterable[Item], most_workers: int = 64) -> Iterator[Result]:
     """`map` in threads that share the cores between them, holding only a few items at a time."""
     items = iter(items)

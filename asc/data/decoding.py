@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from asc.errors import AscError
 from asc.features.base import FrontEnd
 from asc.features.cache import FeatureStore
 from asc.files import cache_folder, require_space
-from asc.hardware import map_on_cores
+from asc.hardware import in_batches, map_on_cores
 from asc.progress import progress
 
 _CLIPS_PER_SAVE = 500
@@ -83,8 +83,7 @@ def extract_all(index: CorpusIndex, front_end: FrontEnd, stores: Mapping[int, Fe
         advance = stack.enter_context(progress("Extracting features", len(todo)))
         learnt: dict[str, ClipDigest] = {}
         stack.callback(memo.remember, learnt)
-        tasks, batch_size = _tasks(index, todo), front_end.clips_per_batch(seconds)
-        batches = iter(lambda: list(islice(tasks, batch_size)), [])
+        batches = in_batches(_tasks(index, todo), front_end.clips_per_batch(seconds))
         for number, result in chain.from_iterable(map_on_cores(work, batches)):
             if isinstance(result, AscError):
                 summaries.pop(keys[number], None)

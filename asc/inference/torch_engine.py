@@ -12,7 +12,6 @@ from asc.audio.waveform import mixed_down
 from asc.errors import AscError
 from asc.features.base import restored_front_end
 from asc.features.frontend import MelFrontEnd
-from asc.files import fingerprint
 from asc.inference.engine import Answers, Combination, Contents, Engine, models_of
 from asc.inference.forest import Forest
 from asc.inference.model import InferenceModel
@@ -28,10 +27,7 @@ class TorchEngine(Engine):
     def __init__(self, description: Description, tensors: Mapping[str, Tensor], device: torch.device) -> None:
         self.description, self.tensors, self.device = description, tensors, device
         self.trained_on = TrainedOn.read(tensors)
-        self.front_end_of = {
-            name: fingerprint(model.model_dump(include={"features", "encoders"}))
-            for name, model in description.models.items()
-        }
+        self.front_end_of = {name: model.front_end_key for name, model in description.models.items()}
         users = {self.front_end_of[name]: model for name, model in description.models.items()}
         self.front_ends = {
             key: restored_front_end(model.features, model.encoders, tensors).to(device) for key, model in users.items()

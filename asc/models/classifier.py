@@ -10,6 +10,7 @@ from asc.audio.windows import LONGEST_CLIP, SHORTEST_CLIP, Window, crop_starts
 from asc.components import Spec, build
 from asc.errors import AscError
 from asc.features.base import EncoderSpec
+from asc.files import fingerprint
 from asc.models.layers import set_memory_format
 
 _MOST_CELLS = 50_000_000  # of a clip's windows together, in one channel
@@ -32,6 +33,11 @@ class ModelSpec(BaseModel):
     channels_last: bool = True  # faster, but a network that calls `view` may need torch's usual memory format
     code: dict[str, str] = {}  # a checksum for each part that is the user's own, by its target
     encoders: dict[str, EncoderSpec] = {}  # the front end's, in the order of their embeddings
+
+    @property
+    def front_end_key(self) -> str:
+        """The same for models that can share a front end."""
+        return fingerprint(self.model_dump(include={"features", "encoders"}))
 
 
 class Classifier(nn.Module):

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +21,7 @@ from asc.errors import refuse_any, some_of
 from asc.features.base import FrontEnd
 from asc.features.cache import FeatureStore
 from asc.files import cache_folder, require_space
-from asc.hardware import map_on_cores
+from asc.hardware import in_batches, map_on_cores
 from asc.progress import progress
 from asc.text import counted
 
@@ -81,8 +80,7 @@ def play(bank: Bank, listeners: Sequence[Listener]) -> None:
         needed = len(todo) * sum(store.row_bytes for store in stores)
         require_space(cache_folder(), needed, f"Caching {len(todo):,} excerpts for the student")
         advance = stack.enter_context(progress("The teachers judge excerpts", len(todo)))
-        arriving = bank.with_clips(todo)
-        for done in map_on_cores(work, iter(lambda: list(islice(arriving, _ITEMS_PER_BATCH)), [])):
+        for done in map_on_cores(work, in_batches(bank.with_clips(todo), _ITEMS_PER_BATCH)):
             advance(done)
 
 
@@ -98,7 +96,7 @@ def _hear(listener: Listener, items: Sequence[Item], waveforms: Sequence[np.ndar
     signals = [
         front_end.to_input(one, item.first.sample_rate, seconds) for item, one in zip(items, waveforms, strict=True)
     ]
-    parts = [features_of(front_end, signals[first : first + step], modes) for first in range(0, len(signals), step)]
+    parts = [features_of(front_end, batch, modes) for batch in in_batches(signals, step)]
     features = dict(zip(modes, map(torch.cat, zip(*parts, strict=True)), strict=True))
     for output in outputs:
         add_features(output.store, digests, output.compute(features[output.channels]))

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,7 +18,7 @@ from asc.features.base import restored_front_end
 from asc.features.cache import FeatureStore
 from asc.files import file_checksum, fingerprint, write_bytes
 from asc.inference.model import InferenceModel
-from asc.inference.model_file import read_classifier, read_model_file
+from asc.inference.model_file import read_classifier, read_for_use, weights_of
 from asc.models.classifier import ModelSpec
 from asc.study.members import StudyPredictions
 from asc.study.run import Run
@@ -90,10 +90,8 @@ class Teachers:
         folds = {student.settings.fold for student in students}
         teachers = [teacher for teacher in self.all if folds & {teacher.fold, "all"}]
         channels = max([*(one.spec.channels for one in teachers), *(one.settings.channels for one in students)])
-        sources, seconds = (
-            find_sources(corpus, unlabelled, channels, device),
-            make_data(settings, corpus).example_seconds,
-        )
+        sources = find_sources(corpus, unlabelled, channels, device)
+        seconds = make_data(settings, corpus).example_seconds
         bank = Bank(sources, seconds, settings.module.get("mixtures", 0))
 
         own = {}
@@ -109,14 +107,15 @@ class Teachers:
 
     def _listeners(self, teachers: Sequence[Teacher], seconds: float, device: torch.device) -> list[Listener]:
         """Teachers with the same front end share it."""
-        listeners: dict[str, Listener] = {}
+        listeners: dict[tuple[str, float], Listener] = {}
         for teacher in {one.checksum: one for one in teachers}.values():
-            spec, path, heard = teacher.spec, teacher.run.model_file, teacher.seconds_heard(seconds)
-            key = fingerprint([spec.model_dump(include={"features", "encoders"}), heard])
+            description, tensors = read_for_use(teacher.run.model_file, self.trust)
+            [(name, spec)], heard = description.models.items(), teacher.seconds_heard(seconds)
+            key = spec.front_end_key, heard
             if key not in listeners:
-                front_end = restored_front_end(spec.features, spec.encoders, read_model_file(path)[1])
+                front_end = restored_front_end(spec.features, spec.encoders, tensors)
                 listeners[key] = Listener(front_end.to(device), heard, [])
-            model = InferenceModel(*read_classifier(path, self.trust), device)
+            model = InferenceModel(spec, weights_of(name, tensors), device)
             listeners[key].outputs.append(Output(spec.channels, teacher.store(seconds), partial(_answers, model)))
         return list(listeners.values())
 
@@ -124,11 +123,17 @@ class Teachers:
 @torch.inference_mode()
 def _answers(model: InferenceModel, features: Tensor) -> Tensor:
     probabilities, embeddings = (one.cpu() for one in model.with_embeddings(features))
-    random = torch.Generator().manual_seed(0)
-    signs = torch.randint(2, embeddings.shape[1:], generator=random) * 2 - 1
-    places = torch.randperm(embeddings.shape[1], generator=random) % _CACHED_DIMENSIONS
+    signs, places = _projection(embeddings.shape[1])
     sketch = torch.zeros(len(embeddings), _CACHED_DIMENSIONS).index_add(1, places, embeddings * signs)
     return torch.cat([probabilities.clamp_min(1e-12).log(), sketch], 1).half()[:, None, None]
+
+
+@cache
+def _projection(dimensions: int) -> tuple[Tensor, Tensor]:
+    """For each dimension of an embedding, a sign and the cached dimension that it is added to."""
+    random = torch.Generator().manual_seed(0)
+    signs = torch.randint(2, (dimensions,), generator=random) * 2 - 1
+    return signs, torch.randperm(dimensions, generator=random) % _CACHED_DIMENSIONS
 
 
 def _soft_targets(bank: Bank, teachers: Sequence[Teacher], manifest: Manifest, fold: Fold) -> "SoftTargets":
